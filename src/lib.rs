@@ -1,0 +1,18 @@
+//! The inside of the `clustergen` command. This library exists for the project's own tests and
+//! benchmarks, and promises no stable API. `docs/architecture.md` describes the parts.
+
+pub mod cli;
+pub mod files;
+pub mod finding;
+pub mod lint;
+pub mod model;
+pub mod pki;
+pub mod plan;
+pub mod read;
+pub mod release;
+pub mod render;
+pub mod report;
+pub mod rules;
+pub mod spec;
+pub mod workspace;
+pub mod yaml;

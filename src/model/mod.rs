@@ -1,0 +1,1 @@
+//! Hosts, clusters, listeners, connections, identities and grants.

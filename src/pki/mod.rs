@@ -1,0 +1,3 @@
+//! Certificates and keys: issuing, keeping, and verifying as Go does.
+
+pub mod x509;

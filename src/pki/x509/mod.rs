@@ -1,0 +1,1 @@
+//! Reads certificates and keys, and verifies them as Go does.

@@ -1,0 +1,1 @@
+//! Old files against new: changes, restarts and their order.

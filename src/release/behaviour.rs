@@ -1,0 +1,1 @@
+//! How the programs of a release behave, as lint needs to know it.

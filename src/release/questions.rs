@@ -1,0 +1,73 @@
+//! Yes-or-no questions about a release, answered by the ranges in `profiles/questions/`.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::Version;
+
+/// The releases for which a question's answer is yes.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Answer {
+    from: Option<Version>,
+    before: Option<Version>,
+    pub evidence: Evidence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Evidence {
+    /// Seen by running the real programs on both sides of the boundary.
+    Measured,
+    /// Read in upstream's source.
+    Source,
+    /// Read in upstream's documentation or changelogs.
+    Documented,
+}
+
+impl Answer {
+    pub fn holds_for(&self, version: Version) -> bool {
+        self.from.is_none_or(|from| version >= from) && self.before.is_none_or(|before| version < before)
+    }
+
+    /// Looks a question up in a compiled-in file. The test that `questions!` adds rules out the panics.
+    pub(super) fn load(file: &str, question: &str) -> Self {
+        let mut answers: BTreeMap<String, Self> = toml::from_str(file).expect("question files are valid");
+        answers.remove(question).expect("every question has an answer")
+    }
+}
+
+/// Adds one method per question to `Kubernetes` or `Etcd`. The method's name is its key in the file.
+macro_rules! questions {
+    ($release:ident in $file:literal: $($(#[$doc:meta])* $question:ident,)+) => {
+        impl $crate::release::$release {
+            $(
+                $(#[$doc])*
+                pub fn $question(self) -> bool {
+                    use $crate::release::questions::Answer;
+                    static ANSWER: std::sync::LazyLock<Answer> = std::sync::LazyLock::new(|| {
+                        let file = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/profiles/questions/", $file));
+                        Answer::load(file, stringify!($question))
+                    });
+                    ANSWER.holds_for(self.0)
+                }
+            )+
+        }
+
+        #[cfg(test)]
+        #[allow(non_snake_case)]
+        #[test]
+        fn $release() {
+            // A question whose answer never changes is not a difference between releases.
+            let versions = (0..4).flat_map(|major| (0..60).map(move |minor| $crate::release::Version { major, minor, patch: None }));
+            $(
+                let answers: std::collections::BTreeSet<bool> =
+                    versions.clone().map(|version| $crate::release::$release(version).$question()).collect();
+                assert_eq!(answers.len(), 2, stringify!($question));
+            )+
+        }
+    };
+}
+
+pub(super) use questions;

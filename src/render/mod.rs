@@ -1,0 +1,1 @@
+//! A cluster and its keys to files in memory.

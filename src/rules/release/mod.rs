@@ -1,0 +1,5 @@
+//! Whether each process starts on its release.
+
+use crate::finding::Rule;
+
+pub const RULES: &[&Rule] = &[];

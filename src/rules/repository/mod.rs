@@ -1,0 +1,5 @@
+//! Faults of the repository, not of a cluster.
+
+use crate::finding::Rule;
+
+pub const RULES: &[&Rule] = &[];

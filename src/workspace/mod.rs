@@ -1,0 +1,3 @@
+//! Everything that touches the disk.
+
+pub mod scan;

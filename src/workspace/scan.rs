@@ -1,0 +1,1 @@
+//! Reads the files under the paths given to lint.

@@ -1,0 +1,4 @@
+//! The only module that knows the YAML library.
+
+pub mod read;
+pub mod write;

@@ -1,0 +1,1 @@
+//! YAML to a tree whose nodes remember where they were written.

@@ -1,0 +1,1 @@
+//! Values to YAML that Kubernetes reads back unchanged.
