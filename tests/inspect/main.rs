@@ -1,1 +1,3 @@
-//! Tests.
+//! The commands that read anybody's files, and what they print.
+
+mod report;

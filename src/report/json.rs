@@ -1,0 +1,79 @@
+//! Version 1 of the JSON report. Scripts depend on these keys: add, but never rename or remove.
+
+use serde::Serialize;
+
+use super::severity_name;
+use super::sources::Sources;
+use crate::files::FileSet;
+use crate::finding;
+use crate::lint::Outcome;
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    version: u32,
+    findings: Vec<Finding<'a>>,
+    unchecked: Vec<Unchecked<'a>>,
+    checked: Checked,
+}
+
+#[derive(Serialize)]
+pub struct Finding<'a> {
+    rule: &'a str,
+    severity: &'a str,
+    message: String,
+    help: String,
+    locations: Vec<Location<'a>>,
+}
+
+#[derive(Serialize)]
+struct Location<'a> {
+    path: &'a str,
+    line: usize,
+    column: usize,
+    label: String,
+}
+
+#[derive(Serialize)]
+struct Unchecked<'a> {
+    path: &'a str,
+    reason: String,
+}
+
+#[derive(Serialize)]
+struct Checked {
+    clusters: usize,
+    hosts: usize,
+    files: usize,
+    connections: usize,
+}
+
+pub fn report<'a>(outcome: &'a Outcome, files: &FileSet) -> Report<'a> {
+    let crate::lint::Checked { clusters, hosts, files: file_count, connections } = outcome.checked;
+    let unchecked = (outcome.unchecked.iter())
+        .map(|entry| Unchecked { path: &entry.path, reason: super::secrets::mask_prose(&entry.reason) });
+    Report {
+        version: 1,
+        findings: findings(&outcome.findings, files),
+        unchecked: unchecked.collect(),
+        checked: Checked { clusters, hosts, files: file_count, connections },
+    }
+}
+
+pub fn findings<'a>(findings: &'a [finding::Finding], files: &FileSet) -> Vec<Finding<'a>> {
+    let sources = Sources::new(files, findings.iter().flat_map(|finding| &finding.locations));
+    let convert = |finding: &'a finding::Finding| {
+        let locations = finding.locations.iter().map(|location| {
+            let (start, _) = sources.extent(&location.place);
+            let label = sources.label(location);
+            Location { path: &location.place.path, line: start.line, column: start.column, label }
+        });
+        Finding {
+            rule: finding.rule.name,
+            severity: severity_name(finding.severity),
+            message: sources.words(&finding.message, &finding.locations),
+            help: sources.words(&finding.help, &finding.locations),
+            locations: locations.collect(),
+        }
+    };
+    findings.iter().map(convert).collect()
+}

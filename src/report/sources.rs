@@ -1,0 +1,122 @@
+//! Files as they may be shown: every format takes its positions, lines and words from here.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::{printable, secrets, steers_terminal};
+use crate::files::{FileSet, Place};
+use crate::finding::Location;
+
+/// A shorter secret would match ordinary words in a message.
+const SHORTEST_QUOTED_SECRET: usize = 8;
+
+/// The files that some locations point into.
+pub struct Sources<'a>(HashMap<&'a str, Source>);
+
+/// Counted from 1, with columns in characters.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(files: &FileSet, locations: impl IntoIterator<Item = &'a Location>) -> Self {
+        let mut sources = HashMap::new();
+        for location in locations {
+            if let Some(file) = files.get(&location.place.path) {
+                sources.entry(&*location.place.path).or_insert_with(|| Source::new(file.bytes));
+            }
+        }
+        Self(sources)
+    }
+
+    pub fn get(&self, place: &Place) -> Option<&Source> {
+        self.0.get(&*place.path)
+    }
+
+    /// Where a place starts and ends. One in a file that was not read is at its start.
+    pub fn extent(&self, place: &Place) -> (Position, Position) {
+        let start = Position { line: 1, column: 1 };
+        self.get(place).map_or((start, start), |source| {
+            let span = source.clamp(&place.span);
+            (source.position(span.start), source.position(span.end))
+        })
+    }
+
+    /// A message about `locations`, without control characters or any secret quoted from there.
+    pub fn words(&self, text: &str, locations: &[Location]) -> String {
+        let mut text = secrets::mask_prose(text);
+        for source in locations.iter().filter_map(|location| self.get(&location.place)) {
+            for secret in &source.secrets {
+                if text.contains(secret) {
+                    text = text.replace(secret, "********");
+                }
+            }
+        }
+        text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn label(&self, location: &Location) -> String {
+        self.words(&location.label, std::slice::from_ref(location))
+    }
+}
+
+pub struct Source {
+    /// As long as the file, byte for byte, with secrets masked.
+    pub text: String,
+    line_starts: Vec<usize>,
+    secrets: Vec<String>,
+}
+
+impl Source {
+    fn new(bytes: &[u8]) -> Self {
+        let mut text = String::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
+            text.push_str(chunk.valid());
+            text.extend(chunk.invalid().iter().map(|_| '?'));
+        }
+        let spans = secrets::find(&text);
+        let secrets = spans
+            .iter()
+            .filter_map(|span| Some(text.get(span.clone())?.trim().trim_matches(['"', '\'']).to_owned()))
+            .filter(|secret| secret.len() >= SHORTEST_QUOTED_SECRET)
+            .collect();
+        let first = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+        let line_starts = std::iter::once(first).chain(memchr::memchr_iter(b'\n', bytes).map(|at| at + 1));
+        let text = secrets::cover(&text, &spans).chars().map(stand_in).collect();
+        Self { text, line_starts: line_starts.collect(), secrets }
+    }
+
+    /// The nearest span that lies in the text, on whole characters.
+    pub fn clamp(&self, span: &Range<usize>) -> Range<usize> {
+        let start = self.text.floor_char_boundary(span.start).max(self.line_starts[0]);
+        start..self.text.ceil_char_boundary(span.end).max(start)
+    }
+
+    /// The index of the line that holds `offset`.
+    pub fn line_of(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|&start| start <= offset).saturating_sub(1)
+    }
+
+    /// The span of a line, without its ending.
+    pub fn line(&self, index: usize) -> Range<usize> {
+        let start = self.line_starts[index];
+        let end = self.line_starts.get(index + 1).map_or(self.text.len(), |next| next - 1);
+        start..start + self.text[start..end].trim_end_matches('\r').len()
+    }
+
+    pub fn position(&self, offset: usize) -> Position {
+        let index = self.line_of(offset);
+        Position { line: index + 1, column: self.text[self.line_starts[index]..offset].chars().count() + 1 }
+    }
+}
+
+/// A harmless character of the same length. The snippet library has symbols for the ASCII controls.
+fn stand_in(c: char) -> char {
+    match c.len_utf8() {
+        2 if steers_terminal(c) => '¿',
+        3 if steers_terminal(c) => char::REPLACEMENT_CHARACTER,
+        _ => c,
+    }
+}
