@@ -1,1 +1,11 @@
-//! Reads certificates and keys, and verifies them as Go does.
+//! Reading certificates and keys, and verifying them as Go's `crypto/x509` does.
+
+mod certificate;
+mod key;
+mod pem;
+mod verify;
+
+pub use certificate::{Certificate, Fingerprint, Malformed, Usage};
+pub use key::{KeyAlgorithm, PublicKey};
+pub use pem::{Block, Item, Pem};
+pub use verify::{ChainError, NameMismatch, Verifier};
