@@ -2,12 +2,26 @@
 
 mod behaviour;
 mod bootstrap;
+mod catalogue;
+mod features;
+mod fields;
+mod flags;
 mod questions;
+mod rbac;
+mod span;
+mod table;
 mod version;
 
 use std::fmt;
 use std::str::FromStr;
 
+pub use catalogue::KubeadmPairing;
+pub use features::{AdmissionPlugin, ApiVersion, FeatureGate};
+pub use fields::{FieldKind, KubeadmApi, Schema};
+pub use flags::{Flag, FlagKind};
+pub use questions::Evidence;
+pub use rbac::{BuiltInBinding, BuiltInRule};
+pub use table::Support;
 pub use version::{NotAVersion, Version};
 
 /// A release of Kubernetes.

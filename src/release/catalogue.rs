@@ -1,0 +1,146 @@
+//! The known releases, and what goes with what: kubeadm's images, etcd pairings and version skew.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::table::{Row, Support, Table};
+use super::{Etcd, Evidence, Kubernetes, Program, Version};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct KubernetesCatalogue {
+    latest: Vec<Version>,
+    kubeadm: BTreeMap<Version, KubeadmPairing>,
+    etcd: BTreeMap<Version, EtcdLimits>,
+    skew: BTreeMap<Version, Skew>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct EtcdCatalogue {
+    latest: Vec<Version>,
+}
+
+static KUBERNETES: LazyLock<KubernetesCatalogue> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../profiles/kubernetes/releases.toml")).expect("the catalogue is valid")
+});
+
+static ETCD: LazyLock<EtcdCatalogue> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../profiles/etcd/releases.toml")).expect("the catalogue is valid")
+});
+
+/// What one kubeadm release installs and demands.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KubeadmPairing {
+    pub etcd: Etcd,
+    /// Below this, the `ExternalEtcdVersion` preflight check fails. Absent where it is unconfirmed.
+    pub minimum_etcd: Option<Etcd>,
+    /// The image tag. Absent before kubeadm installed CoreDNS.
+    pub coredns: Option<String>,
+    /// The image tag.
+    pub pause: String,
+    pub evidence: Evidence,
+}
+
+/// The etcd releases that an apiserver can store its data in.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct EtcdLimits {
+    /// The oldest that works with any settings.
+    oldest: Etcd,
+    too_old: String,
+    /// The first that no settings make work.
+    before: Option<Etcd>,
+    too_new: Option<String>,
+}
+
+/// How many minor releases a program may be behind an apiserver. None may be ahead of one.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Skew {
+    control_plane: u16,
+    node: u16,
+}
+
+/// The entry that took effect last, or the first one for a release before them all.
+fn in_effect<T>(steps: &BTreeMap<Version, T>, version: Version) -> &T {
+    let step = steps.range(..=version).next_back().or(steps.first_key_value());
+    step.expect("the catalogue has no empty section").1
+}
+
+macro_rules! listed_in {
+    ($release:ident, $catalogue:ident) => {
+        impl $release {
+            /// The latest known patch of every known minor release, oldest first.
+            pub fn known() -> impl DoubleEndedIterator<Item = Self> {
+                $catalogue.latest.iter().copied().map(Self)
+            }
+
+            /// The oldest known minor release, without a patch.
+            pub fn oldest() -> Self {
+                Self(Self::known().next().expect("the catalogue lists a release").0.line())
+            }
+
+            /// The latest known patch of the newest known minor release.
+            pub fn newest() -> Self {
+                Self::known().next_back().expect("the catalogue lists a release")
+            }
+
+            /// Such a release answers as the newest known one, except that what is missing is `Unknown`.
+            pub fn is_newer_than_known(self) -> bool {
+                self.0.line() > Self::newest().0.line()
+            }
+
+            /// Gives a bare `1.34` its latest known patch, or patch 0 if none is known.
+            #[must_use]
+            pub fn with_patch(self) -> Self {
+                if self.0.patch.is_some() {
+                    return self;
+                }
+                let latest = Self::known().find(|known| known.0.line() == self.0);
+                latest.unwrap_or(Self(Version { patch: Some(0), ..self.0 }))
+            }
+
+            /// The release whose data answers for this one.
+            pub(super) fn in_data(self) -> Version {
+                if self.is_newer_than_known() { Self::newest().0 } else { self.with_patch().0 }
+            }
+
+            pub(super) fn look_up(self, table: &Table, name: &str) -> Support<Row> {
+                match table.get(name, self.in_data()) {
+                    Support::Never if self.is_newer_than_known() => Support::Unknown,
+                    answer => answer,
+                }
+            }
+        }
+    };
+}
+listed_in!(Kubernetes, KUBERNETES);
+listed_in!(Etcd, ETCD);
+
+impl Kubernetes {
+    pub fn kubeadm_pairing(self) -> &'static KubeadmPairing {
+        in_effect(&KUBERNETES.kubeadm, self.in_data())
+    }
+
+    /// Why no settings can make this release store its data in `etcd`, if that is so.
+    pub fn cannot_use(self, etcd: Etcd) -> Option<&'static str> {
+        let limits = in_effect(&KUBERNETES.etcd, self.in_data());
+        if etcd.with_patch() < limits.oldest {
+            return Some(&limits.too_old);
+        }
+        limits.too_new.as_deref().filter(|_| limits.before.is_some_and(|before| etcd >= before))
+    }
+
+    /// How many minor releases `program` may be behind an apiserver of this release.
+    pub fn allowed_lag(self, program: Program) -> u16 {
+        let skew = in_effect(&KUBERNETES.skew, self.in_data());
+        match program {
+            Program::Kubelet | Program::Proxy => skew.node,
+            _ => skew.control_plane,
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What can be switched on by name: feature gates, admission plugins and API versions.
+
+use super::table::{Row, Support, Table, first_word, table};
+use super::{Etcd, Kubernetes};
+
+static GATES: Table = table!("kubernetes/feature-gates.txt");
+static KUBEADM_GATES: Table = table!("kubernetes/kubeadm-feature-gates.txt");
+static ETCD_GATES: Table = table!("etcd/feature-gates.txt");
+static ADMISSION_PLUGINS: Table = table!("kubernetes/admission-plugins.txt");
+static API_VERSIONS: Table = table!("kubernetes/api-versions.txt");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FeatureGate {
+    pub name: &'static str,
+    pub default: bool,
+    /// Setting it to anything but its default is fatal.
+    pub locked: bool,
+}
+
+impl From<Row> for FeatureGate {
+    fn from(row: Row) -> Self {
+        let (default, lock) = first_word(row.detail);
+        Self { name: row.name, default: default == "on", locked: lock == "locked" }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AdmissionPlugin {
+    pub name: &'static str,
+    pub on_by_default: bool,
+}
+
+impl From<Row> for AdmissionPlugin {
+    fn from(row: Row) -> Self {
+        Self { name: row.name, on_by_default: row.detail == "on" }
+    }
+}
+
+/// A group and version that `--runtime-config` may name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ApiVersion {
+    /// As in an object's `apiVersion`: `v1`, `apps/v1`.
+    pub name: &'static str,
+    pub served_by_default: bool,
+}
+
+impl From<Row> for ApiVersion {
+    fn from(row: Row) -> Self {
+        Self { name: row.name, served_by_default: row.detail == "on" }
+    }
+}
+
+impl Kubernetes {
+    /// A gate of the apiserver, controller manager, scheduler, kubelet or proxy.
+    pub fn feature_gate(self, name: &str) -> Support<FeatureGate> {
+        self.look_up(&GATES, name).map(FeatureGate::from)
+    }
+
+    pub fn feature_gates(self) -> impl Iterator<Item = FeatureGate> {
+        GATES.all(self.in_data()).map(FeatureGate::from)
+    }
+
+    /// A key of `featureGates` in a ClusterConfiguration.
+    pub fn kubeadm_feature_gate(self, name: &str) -> Support<FeatureGate> {
+        self.look_up(&KUBEADM_GATES, name).map(FeatureGate::from)
+    }
+
+    pub fn kubeadm_feature_gates(self) -> impl Iterator<Item = FeatureGate> {
+        KUBEADM_GATES.all(self.in_data()).map(FeatureGate::from)
+    }
+
+    pub fn admission_plugin(self, name: &str) -> Support<AdmissionPlugin> {
+        self.look_up(&ADMISSION_PLUGINS, name).map(AdmissionPlugin::from)
+    }
+
+    pub fn admission_plugins(self) -> impl Iterator<Item = AdmissionPlugin> {
+        ADMISSION_PLUGINS.all(self.in_data()).map(AdmissionPlugin::from)
+    }
+
+    pub fn api_version(self, name: &str) -> Support<ApiVersion> {
+        self.look_up(&API_VERSIONS, name).map(ApiVersion::from)
+    }
+
+    pub fn api_versions(self) -> impl Iterator<Item = ApiVersion> {
+        API_VERSIONS.all(self.in_data()).map(ApiVersion::from)
+    }
+}
+
+impl Etcd {
+    pub fn feature_gate(self, name: &str) -> Support<FeatureGate> {
+        self.look_up(&ETCD_GATES, name).map(FeatureGate::from)
+    }
+
+    pub fn feature_gates(self) -> impl Iterator<Item = FeatureGate> {
+        ETCD_GATES.all(self.in_data()).map(FeatureGate::from)
+    }
+}

@@ -1,0 +1,60 @@
+//! Runs of releases, as the tables in `profiles/` write them: `1.8..1.23`, `3.5.3..`, `?1.17..1.25?`.
+
+use std::str::FromStr;
+
+use super::{NotAVersion, Version};
+
+/// Both ends are included, and an end without a patch stands for its whole minor release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Span {
+    pub first: Option<Version>,
+    pub last: Option<Version>,
+    /// `?` before the first release: the fact may be older.
+    pub may_start_earlier: bool,
+    /// `?` after the last release: the fact may have lasted longer.
+    pub may_end_later: bool,
+}
+
+impl Span {
+    /// Reads a comma-separated list. `tests/releases` reads every table, which rules out the panic.
+    pub fn list(text: &str) -> impl Iterator<Item = Self> + Clone {
+        text.split(',').map(|span| span.parse().expect("tables hold valid spans"))
+    }
+
+    pub fn contains(self, version: Version) -> bool {
+        !self.starts_after(version) && !self.ends_before(version)
+    }
+
+    pub fn starts_after(self, version: Version) -> bool {
+        self.first.is_some_and(|first| version < first)
+    }
+
+    pub fn ends_before(self, version: Version) -> bool {
+        self.last
+            .is_some_and(|last| if last.patch.is_some() { version > last } else { version.line() > last })
+    }
+}
+
+impl FromStr for Span {
+    type Err = NotAVersion;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let bare = text.trim_matches('?');
+        let (first, last) = bare.split_once("..").unwrap_or((bare, bare));
+        let end = |text: &str| (!text.is_empty()).then(|| text.parse()).transpose();
+        Ok(Self {
+            first: end(first)?,
+            last: end(last)?,
+            may_start_earlier: text.starts_with('?'),
+            may_end_later: text.ends_with('?'),
+        })
+    }
+}
+
+impl Version {
+    /// The minor release: 1.34 for 1.34.3.
+    #[must_use]
+    pub fn line(self) -> Self {
+        Self { patch: None, ..self }
+    }
+}

@@ -1,0 +1,190 @@
+//! The line format of `profiles/`, and what a table can and cannot prove. See `docs/release-data.md`.
+
+use std::sync::OnceLock;
+
+use super::span::Span;
+use super::{Evidence, Version};
+
+/// Whether a release has something: a flag, a feature gate, a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Support<T> {
+    Yes(T),
+    /// It was there until `last`.
+    Removed {
+        last: Version,
+    },
+    /// It is there from `first`.
+    NotYet {
+        first: Version,
+    },
+    /// No known release has it.
+    Never,
+    /// The data cannot tell. This must never cause an error.
+    Unknown,
+}
+
+impl<T> Support<T> {
+    pub fn yes(self) -> Option<T> {
+        match self {
+            Self::Yes(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// Whether the release is known to lack it.
+    pub fn is_absent(&self) -> bool {
+        !matches!(self, Self::Yes(_) | Self::Unknown)
+    }
+
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Support<U> {
+        match self {
+            Self::Yes(value) => Support::Yes(convert(value)),
+            Self::Removed { last } => Support::Removed { last },
+            Self::NotYet { first } => Support::NotYet { first },
+            Self::Never => Support::Never,
+            Self::Unknown => Support::Unknown,
+        }
+    }
+}
+
+/// Upstream keeps three minor releases behind the newest alive, and backports to those alone.
+const BACKPORT_REACH: u16 = 3;
+
+/// A compiled-in table, indexed on first use.
+pub(super) struct Table {
+    text: &'static str,
+    index: OnceLock<Index>,
+}
+
+/// Compiles in a table from `profiles/`.
+macro_rules! table {
+    ($path:literal) => {
+        $crate::release::table::Table::new(include_str!(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/profiles/",
+            $path
+        )))
+    };
+}
+pub(super) use table;
+
+struct Index {
+    /// The releases whose whole list is in the table.
+    complete: Vec<(Span, Evidence)>,
+    /// Ordered by name, then as in the file.
+    rows: Vec<Row>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Row {
+    pub name: &'static str,
+    spans: &'static str,
+    /// The rest of the line, whose meaning is the table's own.
+    pub detail: &'static str,
+}
+
+impl Row {
+    pub fn holds_for(&self, version: Version) -> bool {
+        Span::list(self.spans).any(|span| span.contains(version))
+    }
+}
+
+/// Splits off the first word of a line.
+pub(super) fn first_word(text: &str) -> (&str, &str) {
+    text.split_once(' ').map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+}
+
+impl Table {
+    pub const fn new(text: &'static str) -> Self {
+        Self { text, index: OnceLock::new() }
+    }
+
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let mut index = Index { complete: Vec::new(), rows: Vec::new() };
+            for line in self.text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+                let (name, rest) = first_word(line);
+                let (spans, detail) = first_word(rest);
+                match name {
+                    "@measured" => index.complete.extend(Span::list(spans).map(|s| (s, Evidence::Measured))),
+                    "@source" => index.complete.extend(Span::list(spans).map(|s| (s, Evidence::Source))),
+                    _ => index.rows.push(Row { name, spans, detail }),
+                }
+            }
+            index.rows.sort_by_key(|row| row.name);
+            index
+        })
+    }
+
+    /// The rows of one name, oldest first.
+    pub fn rows(&self, name: &str) -> &[Row] {
+        let rows = self.starting_with(name);
+        &rows[..rows.partition_point(|row| row.name == name)]
+    }
+
+    pub fn starting_with(&self, prefix: &str) -> &[Row] {
+        let rows = &self.index().rows;
+        let rest = &rows[rows.partition_point(|row| row.name < prefix)..];
+        &rest[..rest.partition_point(|row| row.name.starts_with(prefix))]
+    }
+
+    /// Everything that a release is known to have.
+    pub fn all(&self, version: Version) -> impl Iterator<Item = Row> {
+        self.index().rows.iter().copied().filter(move |row| row.holds_for(version))
+    }
+
+    /// What the table's rows for this minor release rest on.
+    pub fn evidence(&self, version: Version) -> Evidence {
+        self.complete_lists(version.line()).next().map_or(Evidence::Documented, |(_, evidence)| evidence)
+    }
+
+    fn complete_lists(&self, line: Version) -> impl Iterator<Item = (Span, Evidence)> {
+        self.index().complete.iter().copied().filter(move |(span, _)| {
+            span.first.is_none_or(|first| first.line() <= line)
+                && span.last.is_none_or(|last| line <= last.line())
+        })
+    }
+
+    /// Whether the table has a whole list for a minor release after `older` and before `newer`.
+    fn has_list_between(&self, older: Version, newer: Version) -> bool {
+        self.index().complete.iter().any(|(span, _)| {
+            span.last.is_none_or(|last| last.line() > older.line())
+                && span.first.is_none_or(|first| first.line() < newer.line())
+        })
+    }
+
+    pub fn get(&self, name: &str, version: Version) -> Support<Row> {
+        let rows = self.rows(name);
+        if let Some(row) = rows.iter().find(|row| row.holds_for(version)) {
+            return Support::Yes(*row);
+        }
+        let spans = rows.iter().flat_map(|row| Span::list(row.spans));
+        let earlier = spans.clone().filter(|span| span.ends_before(version)).max_by_key(|span| span.last);
+        let later = spans.filter(|span| span.starts_after(version)).min_by_key(|span| span.first);
+        let earlier = earlier.and_then(|span| Some((span.last?, span.may_end_later)));
+        let later = later.and_then(|span| Some((span.first?, span.may_start_earlier)));
+
+        let listed = self.complete_lists(version.line()).next().is_some();
+        let may_have_lasted =
+            earlier.is_some_and(|(last, unsure)| unsure && !listed && !self.has_list_between(last, version));
+        let may_have_arrived =
+            later.is_some_and(|(first, unsure)| unsure && !listed && !self.has_list_between(version, first));
+        match (earlier, later) {
+            _ if may_have_lasted || may_have_arrived => Support::Unknown,
+            (Some((last, _)), _) => Support::Removed { last },
+            (None, Some((first, _))) if self.may_be_backported(first, version) => Support::Unknown,
+            (None, Some((first, _))) => Support::NotYet { first },
+            (None, None) if listed => Support::Never,
+            (None, None) => Support::Unknown,
+        }
+    }
+
+    /// A patch release later than the one that was listed may have gained something from `first`.
+    fn may_be_backported(&self, first: Version, version: Version) -> bool {
+        let mut lists = self.complete_lists(version.line()).peekable();
+        first.major == version.major
+            && first.minor.saturating_sub(version.minor) <= BACKPORT_REACH
+            && lists.peek().is_some()
+            && lists.all(|(span, _)| span.ends_before(version))
+    }
+}
