@@ -1,0 +1,20 @@
+//! Boots trees of host files on real etcd and Kubernetes programs, in namespaces. See docs/testing.md.
+
+mod boot;
+mod client;
+mod cluster;
+mod host;
+mod lab;
+mod pods;
+mod probes;
+mod programs;
+mod sandbox;
+mod service;
+mod supervisor;
+mod systemctl;
+mod units;
+
+pub use boot::PATIENCE;
+pub use client::Client;
+pub use lab::Lab;
+pub use programs::Release;
