@@ -13,6 +13,7 @@ pub mod release;
 pub mod render;
 pub mod report;
 pub mod rules;
+pub mod settings;
 pub mod spec;
 pub mod workspace;
 pub mod yaml;

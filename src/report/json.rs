@@ -77,3 +77,16 @@ pub fn findings<'a>(findings: &'a [finding::Finding], files: &FileSet) -> Vec<Fi
     };
     findings.iter().map(convert).collect()
 }
+
+/// Any report as JSON text. The library leaves some control characters raw, and paths can hold them.
+pub fn text(report: &impl Serialize) -> serde_json::Result<String> {
+    let mut text = String::new();
+    for c in serde_json::to_string_pretty(report)?.chars() {
+        if c != '\n' && super::steers_terminal(c) {
+            text += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            text.push(c);
+        }
+    }
+    Ok(text)
+}

@@ -2,9 +2,11 @@
 
 pub mod github;
 pub mod json;
+pub mod reference;
 pub mod sarif;
 pub mod secrets;
 mod sources;
+pub mod summary;
 pub mod text;
 
 use std::borrow::Cow;

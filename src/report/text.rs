@@ -79,7 +79,10 @@ fn render(diagnostic: &Diagnostic, rule: Option<&str>, sources: &Sources) -> Str
         group = group.element(Level::HELP.message(words(diagnostic.help)));
     }
     // Lines are cut already, so the library need not.
-    Renderer::styled().term_width(usize::from(u16::MAX)).render(&[group]) + "\n\n"
+    let text = Renderer::styled().term_width(usize::from(u16::MAX)).render(&[group]);
+    // A cut line has an origin of its own, with the true column. The library adds an empty one.
+    let lines = text.lines().filter(|line| plain(line).trim() != ":::");
+    lines.flat_map(|line| [line, "\n"]).chain(["\n"]).collect()
 }
 
 struct Mark<'a> {

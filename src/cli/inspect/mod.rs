@@ -1,18 +1,37 @@
 //! Commands that read anybody's files and write nothing.
 
 mod lint;
+mod manual;
+mod tree;
+
+use std::io::Write;
 
 use super::Verdict;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     Lint(lint::Arguments),
+    Explain(manual::Explain),
+    Completions(manual::Completions),
+    Man(manual::Manual),
 }
 
 impl Command {
     pub(super) fn run(self) -> anyhow::Result<Verdict> {
         match self {
-            Self::Lint(arguments) => lint::run(&arguments),
+            Self::Lint(arguments) => return lint::run(&arguments),
+            Self::Explain(command) => command.run()?,
+            Self::Completions(command) => command.run()?,
+            Self::Man(command) => command.run()?,
         }
+        Ok(Verdict::Fine)
     }
+}
+
+fn print(text: &str) -> anyhow::Result<()> {
+    Ok(anstream::stdout().write_all(text.as_bytes())?)
+}
+
+fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    print(&(crate::report::json::text(value)? + "\n"))
 }

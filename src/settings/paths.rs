@@ -1,0 +1,58 @@
+//! Patterns in the settings file. They are relative to that file, wherever lint is run from.
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+/// Turns paths as they are shown into paths from the settings file's folder.
+#[derive(Default)]
+pub struct Base {
+    /// The same file or folder, written both ways.
+    pairs: Vec<(String, String)>,
+}
+
+impl Base {
+    /// Records that `below` the `target`, as shown, lies what the settings call `relative`.
+    pub fn add(&mut self, target: &str, below: &str, relative: &str) {
+        self.pairs.push((join(target, below), relative.to_owned()));
+    }
+
+    pub(super) fn relative(&self, path: &str) -> Option<String> {
+        self.pairs.iter().find_map(|(shown, relative)| {
+            let rest =
+                std::path::Path::new(path).strip_prefix(shown).ok().filter(|rest| rest.is_relative())?;
+            Some(join(relative, rest.to_str()?))
+        })
+    }
+
+    /// Whether this run sees everything that the settings are about.
+    pub(super) fn is_whole(&self) -> bool {
+        self.pairs.iter().any(|(_, relative)| relative.is_empty())
+    }
+}
+
+/// Joins two parts of a path, either of which may be empty.
+pub fn join(folder: &str, name: &str) -> String {
+    let slash = if folder.is_empty() || name.is_empty() || folder.ends_with('/') { "" } else { "/" };
+    [folder, slash, name].concat()
+}
+
+/// Lines as in `.gitignore`.
+pub(super) struct Patterns(Gitignore);
+
+impl Patterns {
+    pub fn new(lines: &[String]) -> Result<Self, ignore::Error> {
+        let mut builder = GitignoreBuilder::new(".");
+        for line in lines {
+            // Git would never match this spelling, but people mean the same as `/`.
+            builder.add_line(
+                None,
+                line.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(line),
+            )?;
+        }
+        builder.build().map(Self)
+    }
+
+    pub fn cover(&self, base: &Base, path: &str, is_folder: bool) -> bool {
+        let relative = base.relative(path).filter(|path| !path.is_empty());
+        relative.is_some_and(|path| self.0.matched_path_or_any_parents(path, is_folder).is_ignore())
+    }
+}

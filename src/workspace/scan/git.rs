@@ -1,0 +1,106 @@
+//! What git is about to commit, which need not be what is on disk.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, ensure};
+use rayon::prelude::*;
+
+use super::{LARGEST_FILE, Scan, Target, slashed};
+use crate::rules::repository::may_hold_key;
+use crate::settings::{Settings, join};
+
+/// The tracked files under one target.
+pub struct Index<'a> {
+    top: &'a Path,
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    shown: String,
+    blob: String,
+    differs_from_disk: bool,
+}
+
+/// The index of each target that is in a repository.
+pub fn indexes(targets: &[Target]) -> Vec<anyhow::Result<Index<'_>>> {
+    let index = |target| {
+        let top = Target::folder(target).ancestors().find(|folder| folder.join(".git").exists())?;
+        Some(Index::list(top, target))
+    };
+    targets.par_iter().filter_map(index).collect()
+}
+
+impl<'a> Index<'a> {
+    fn list(top: &'a Path, target: &Target) -> anyhow::Result<Self> {
+        let inner = slashed(target.real.strip_prefix(top)?);
+        let mut command = git(top);
+        command.args(["ls-files", "-z", "-t", "--stage", "--modified", "--", &join(".", &inner)]);
+        let output = command.output().context("cannot run git")?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "{}", complaint.lines().next().unwrap_or("git failed"));
+        let entry = |record: &str| {
+            let (fields, path) = record.split_once('\t')?;
+            let [tag, mode, blob, _stage] = fields.split(' ').collect::<Vec<_>>()[..] else { return None };
+            let shown = join(&target.shown, path.strip_prefix(&inner)?.trim_start_matches('/'));
+            let is_file = mode.starts_with("100");
+            is_file.then(|| Entry { shown, blob: blob.to_owned(), differs_from_disk: tag == "C" })
+        };
+        Ok(Self {
+            top,
+            entries: String::from_utf8_lossy(&output.stdout).split('\0').filter_map(entry).collect(),
+        })
+    }
+
+    /// Fetches only the blobs that the files on disk cannot vouch for, since git is slow to unpack them.
+    pub fn add_staged(&self, scan: &mut Scan, settings: &Settings) -> anyhow::Result<()> {
+        let is_suspect = |entry: &&Entry| {
+            let on_disk = scan.files.get(&entry.shown);
+            let is_unread = || on_disk.is_none() && entry.shown.contains(".secrets/");
+            (entry.differs_from_disk || is_unread() || on_disk.is_some_and(|file| may_hold_key(file.bytes)))
+                && !settings.excludes(&entry.shown, false)
+        };
+        let suspects: Vec<&Entry> = self.entries.par_iter().filter(is_suspect).collect();
+        if suspects.is_empty() {
+            return Ok(());
+        }
+        let mut command = git(self.top);
+        command
+            .args(["cat-file", "--batch"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        let mut child = command.spawn()?;
+        let (mut requests, replies) =
+            child.stdin.take().zip(child.stdout.take()).context("no pipe to git")?;
+        let mut replies = BufReader::new(replies);
+        for entry in suspects {
+            requests.write_all(format!("{}\n", entry.blob).as_bytes())?;
+            let bytes = blob(&mut replies).with_context(|| format!("git cannot show {}", entry.shown))?;
+            scan.staged.insert(entry.shown.as_str(), bytes);
+        }
+        drop(requests);
+        child.wait()?;
+        Ok(())
+    }
+}
+
+/// The start of the next blob that `git cat-file --batch` sends.
+fn blob(replies: &mut impl BufRead) -> anyhow::Result<Vec<u8>> {
+    let mut header = String::new();
+    replies.read_line(&mut header)?;
+    let size: u64 = header.split_whitespace().nth(2).context("it is missing")?.parse()?;
+    let (mut bytes, kept) = (Vec::new(), size.min(LARGEST_FILE));
+    replies.take(kept).read_to_end(&mut bytes)?;
+    std::io::copy(&mut replies.take(size - kept + 1), &mut std::io::sink())?;
+    Ok(bytes)
+}
+
+/// Git, without the settings by which a repository could make it start a monitor or fetch.
+fn git(top: &Path) -> Command {
+    let mut command = Command::new("git");
+    command.current_dir(top).env("GIT_NO_LAZY_FETCH", "1");
+    command.args(["--literal-pathspecs", "-c", "core.fsmonitor=false"]);
+    command
+}

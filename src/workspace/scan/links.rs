@@ -1,0 +1,36 @@
+//! Where a symbolic link leads, on the host that it was copied from.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+/// Linux gives up after as many.
+const MOST_LINKS: usize = 40;
+
+/// Follows `link` as if `root` were `/`. Nothing, if it dangles or loops.
+pub fn resolve_within(root: &Path, link: &Path) -> Option<PathBuf> {
+    let mut resolved = root.to_owned();
+    let mut remaining = link.strip_prefix(root).ok()?.to_owned();
+    let mut followed = 0;
+    loop {
+        let mut parts = remaining.components();
+        let Some(part) = parts.next() else { return Some(resolved) };
+        let mut rest = parts.as_path().to_owned();
+        match part {
+            Component::Prefix(_) | Component::RootDir => root.clone_into(&mut resolved),
+            Component::ParentDir if resolved != root => _ = resolved.pop(),
+            Component::ParentDir | Component::CurDir => {}
+            Component::Normal(name) => {
+                let next = resolved.join(name);
+                if !fs::symlink_metadata(&next).ok()?.is_symlink() {
+                    resolved = next;
+                } else if followed < MOST_LINKS {
+                    followed += 1;
+                    rest = fs::read_link(next).ok()?.join(rest);
+                } else {
+                    return None;
+                }
+            }
+        }
+        remaining = rest;
+    }
+}

@@ -1,0 +1,168 @@
+//! The parallel walk. Unlike most, it sees hidden and gitignored files: keys and env files are those.
+
+use std::fs::{self, File, FileType};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::{LARGEST_FILE, Scan, Target, links};
+use crate::finding::Unchecked;
+use crate::settings::{self, Settings, join};
+
+/// Folders that tools fill, and nobody's cluster lives in.
+const SKIPPED: &[&str] =
+    &[".git", ".hg", ".svn", ".jj", ".terraform", ".venv", ".tox", "__pycache__", "node_modules", "target"];
+/// A folder that holds one of these is a host's root.
+const HOST_MARKS: &[&str] = &["etc", "var"];
+/// Below these, another `etc` does not start another host.
+const SYSTEM_FOLDERS: &[&str] = &["etc", "var", "usr", "lib", "opt", "run", "snap"];
+/// The kernel's own, on a live host. Reading there can block.
+const KERNEL_FOLDERS: &[&str] = &["proc", "sys", "dev"];
+/// Keeps the recursion within a thread's stack. Kubelet volumes, the deepest real paths, take about 15.
+const DEEPEST: usize = 100;
+/// Files up to this size are always kept. Larger ones must be text with one of `TOPICS` in it.
+const SMALL_FILE: u64 = 64 << 10;
+const TOPICS: &[&str] =
+    &["kube", "etcd", "k8s", "hosts", "containerd", "BEGIN", "LS0t", "ignition", "cloud-config", "UserData"];
+
+enum Found {
+    File(Arc<str>, Arc<[u8]>),
+    Unchecked(Unchecked),
+}
+
+pub fn all(targets: &[Target], settings: &Settings) -> Scan {
+    let here = fs::canonicalize(".").ok().filter(|here| here.parent().is_some());
+    let bounds = targets.iter().map(|target| target.folder().to_owned()).chain(here).collect();
+    let walk = Walk { settings, bounds };
+    let (mut files, mut unchecked) = (Vec::new(), Vec::new());
+    for found in targets.iter().flat_map(|target| walk.target(target)) {
+        match found {
+            Found::File(path, bytes) => files.push((path, bytes)),
+            Found::Unchecked(entry) => unchecked.push(entry),
+        }
+    }
+    Scan { files: files.into_iter().collect(), unchecked, ..Scan::default() }
+}
+
+struct Walk<'a> {
+    settings: &'a Settings,
+    /// No link is followed out of these, so that a stranger's tree cannot quote this machine's files.
+    bounds: Vec<PathBuf>,
+}
+
+/// What the folders above an entry say about it.
+#[derive(Clone, Copy, Default)]
+struct Above<'a> {
+    host: Option<&'a Path>,
+    in_system_folder: bool,
+    through_link: bool,
+    depth: usize,
+}
+
+impl Walk<'_> {
+    fn target(&self, Target { shown, real }: &Target) -> Vec<Found> {
+        let is_mark = |folder: &&Path| HOST_MARKS.iter().any(|mark| folder.ends_with(mark));
+        let above = Above { host: real.ancestors().find(is_mark).and_then(Path::parent), ..Above::default() };
+        let found =
+            fs::metadata(real).and_then(|metadata| self.entry(real, shown, metadata.file_type(), above));
+        or_unchecked(found, shown)
+    }
+
+    fn entry(&self, real: &Path, shown: &str, kind: FileType, above: Above) -> io::Result<Vec<Found>> {
+        if self.settings.excludes(shown, kind.is_dir()) {
+            Ok(Vec::new())
+        } else if kind.is_dir() {
+            self.folder(real, shown, above)
+        } else if kind.is_symlink() {
+            self.link(real, shown, above)
+        } else if !kind.is_file() {
+            Err(io::Error::other("it is not a regular file"))
+        } else if real.ends_with(settings::FILE_NAME) && !self.settings.is_at(shown) {
+            Err(io::Error::other("these settings apply only when their own folder is linted"))
+        } else {
+            Ok(read(real)?.map(|bytes| Found::File(shown.into(), bytes.into())).into_iter().collect())
+        }
+    }
+
+    fn folder(&self, real: &Path, shown: &str, above: Above) -> io::Result<Vec<Found>> {
+        if above.depth > DEEPEST {
+            return Err(io::Error::other(format!("it is more than {DEEPEST} folders deep")));
+        }
+        let entries =
+            fs::read_dir(real)?.map(|entry| entry.and_then(|e| Ok((e.file_name(), e.file_type()?))));
+        let entries = entries.collect::<io::Result<Vec<_>>>()?;
+        let is_host = !above.in_system_folder
+            && entries
+                .iter()
+                .any(|(name, kind)| !kind.is_file() && HOST_MARKS.iter().any(|mark| name == mark));
+        let host = if is_host { Some(real) } else { above.host };
+        let found = entries.par_iter().flat_map_iter(|(name, kind)| {
+            let is = |names: &[&str]| !kind.is_file() && names.iter().any(|known| name == known);
+            let in_system_folder = above.in_system_folder || (is_host && is(SYSTEM_FOLDERS));
+            if (is(SKIPPED) && !in_system_folder) || (is_host && is(KERNEL_FOLDERS)) || name == ".git" {
+                return Vec::new();
+            }
+            let shown = join(shown, &name.to_string_lossy());
+            let above = Above { host, in_system_folder, depth: above.depth + 1, ..above };
+            or_unchecked(self.entry(&real.join(name), &shown, *kind, above), &shown)
+        });
+        Ok(found.collect())
+    }
+
+    fn link(&self, link: &Path, shown: &str, above: Above) -> io::Result<Vec<Found>> {
+        let folder_suffix = link.parent().and_then(Path::extension);
+        if folder_suffix.is_some_and(|suffix| suffix == "wants" || suffix == "requires") {
+            return Ok(Vec::new()); // How systemd enables a unit, not a second unit.
+        }
+        let text = fs::read_link(link)?;
+        if text == Path::new("/dev/null") {
+            return Ok(vec![Found::File(shown.into(), Arc::default())]); // A masked unit.
+        }
+        let in_bounds = |real: &PathBuf| self.bounds.iter().any(|bound| real.starts_with(bound));
+        let on_host = above.host.and_then(|root| links::resolve_within(root, link));
+        // A repository may share one file between hosts by a relative link that leaves their roots.
+        let in_tree =
+            || fs::canonicalize(link).ok().filter(|_| text.is_relative() || !above.in_system_folder);
+        let real = on_host.or_else(|| in_tree().filter(in_bounds)).ok_or_else(|| {
+            io::Error::other(format!("it links to {}, which is not in this tree", text.display()))
+        })?;
+        let kind = fs::metadata(&real)?.file_type();
+        if !kind.is_dir() {
+            self.entry(&real, shown, kind, above)
+        } else if above.in_system_folder && !above.through_link && !link.starts_with(&real) {
+            // One link deep rules out loops, and trees that multiply at each step.
+            self.entry(&real, shown, kind, Above { through_link: true, ..above })
+        } else {
+            Err(io::Error::other(format!("it links to the folder {}", text.display())))
+        }
+    }
+}
+
+fn or_unchecked(found: io::Result<Vec<Found>>, shown: &str) -> Vec<Found> {
+    found.unwrap_or_else(|error| {
+        let path = if shown.is_empty() { "." } else { shown }.to_owned();
+        vec![Found::Unchecked(Unchecked { path, reason: format!("not read: {error}") })]
+    })
+}
+
+/// A file's content, unless it is both large and plainly about something else.
+fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    let mut bytes = Vec::with_capacity(size.min(SMALL_FILE) as usize);
+    (&file).take(size.min(SMALL_FILE)).read_to_end(&mut bytes)?;
+    if size <= SMALL_FILE {
+        return Ok(Some(bytes));
+    }
+    if bytes.contains(&0) {
+        return Ok(None);
+    }
+    if size > LARGEST_FILE {
+        return Err(io::Error::other(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
+    }
+    file.take(size - SMALL_FILE).read_to_end(&mut bytes)?;
+    let on_topic = TOPICS.iter().any(|topic| memchr::memmem::find(&bytes, topic.as_bytes()).is_some());
+    Ok(on_topic.then_some(bytes))
+}
