@@ -1,1 +1,3 @@
 //! One module per file form.
+
+pub mod embedded;

@@ -1,3 +1,4 @@
 //! The commands that read anybody's files, and what they print.
 
+mod embedded;
 mod report;

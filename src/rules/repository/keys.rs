@@ -1,5 +1,6 @@
 //! Private keys in git.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -9,6 +10,7 @@ use memchr::memmem::{self, Finder};
 
 use crate::files::{File, FileSet, Place};
 use crate::finding::{Finding, Location, Rule, Severity};
+use crate::read::embedded;
 
 pub static PRIVATE_KEY_IN_GIT: Rule = Rule {
     name: "private-key-in-git",
@@ -36,7 +38,7 @@ const SHORTEST_BODY: usize = 64;
 /// A quick test that is true of every file in which [`keys_in_git`] would find a key.
 pub fn may_hold_key(bytes: &[u8]) -> bool {
     static SIGNS: LazyLock<[Finder; 2]> = LazyLock::new(|| [PEM_END_OF_HEADER, ENCODED_PEM].map(Finder::new));
-    SIGNS.iter().any(|sign| sign.find(bytes).is_some())
+    SIGNS.iter().any(|sign| sign.find(bytes).is_some()) || embedded::may_hold_files(bytes)
 }
 
 /// Judges the `staged` copies of files. Findings point into the `working` copies, which are the ones shown.
@@ -46,7 +48,12 @@ pub fn keys_in_git(staged: &FileSet, working: &FileSet) -> Vec<Finding> {
         let label = "git has a key in this file".to_owned();
         Location { place: Place { path: file.path.clone(), span }, label }
     };
-    let leaks = staged.iter().filter(|file| first_key(file.bytes).is_some()).map(locate);
+    let unpacked = embedded::expand(staged);
+    let inner = unpacked.files.iter().filter_map(|file| Some(file.place(first_key(file.bytes)?)));
+    let containers: HashSet<_> = inner.map(|place| unpacked.real_place(&place).path).collect();
+    let leaks =
+        staged.iter().filter(|file| containers.contains(file.path) || first_key(file.bytes).is_some());
+    let leaks = leaks.map(locate);
     let (stores, others): (Vec<_>, Vec<_>) = leaks.partition(|leak| is_key_store(&leak.place.path));
 
     let store = (PRIVATE_KEY_IN_GIT.finding("a cluster's key store is in git, unencrypted"))

@@ -1,0 +1,63 @@
+//! The files that one machine has after its first boot.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use super::text::{Text, is_templated};
+
+pub const UNITS: &str = "etc/systemd/system";
+
+#[derive(Default)]
+pub struct Machine {
+    /// Its name in a CloudFormation template.
+    pub resource: Option<String>,
+    pub is_launch_template: bool,
+    /// By path, without the leading slash.
+    pub files: BTreeMap<String, Text>,
+}
+
+impl Machine {
+    pub fn write(&mut self, path: &str, text: Text) {
+        self.files.insert(normal(path), text);
+    }
+
+    pub fn append(&mut self, path: &str, text: Text) {
+        match self.files.entry(normal(path)) {
+            Entry::Occupied(mut file) => file.get_mut().push(&text),
+            Entry::Vacant(file) => _ = file.insert(text),
+        }
+    }
+
+    pub fn get(&self, path: &str) -> Option<&Text> {
+        self.files.get(&normal(path))
+    }
+
+    pub fn hostname(&self) -> Option<String> {
+        let name = std::str::from_utf8(self.get("etc/hostname")?.bytes()).ok()?.trim();
+        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+        (is_plain && !name.is_empty() && !is_templated(name)).then(|| name.to_owned())
+    }
+
+    pub fn is_about_a_cluster(&self) -> bool {
+        self.files
+            .iter()
+            .any(|(path, text)| mentions_a_cluster(path.as_bytes()) || mentions_a_cluster(text.bytes()))
+    }
+}
+
+pub fn mentions_a_cluster(bytes: &[u8]) -> bool {
+    ["kube", "etcd"].iter().any(|word| memchr::memmem::find(bytes, word.as_bytes()).is_some())
+}
+
+/// A path without `.`, `..` or spare slashes, which therefore stays below its root.
+pub fn normal(path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop(),
+            name => parts.push(name),
+        }
+    }
+    parts.join("/")
+}
