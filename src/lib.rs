@@ -2,8 +2,10 @@
 //! benchmarks, and promises no stable API. `docs/architecture.md` describes the parts.
 
 pub mod cli;
+pub mod diagnose;
 pub mod files;
 pub mod finding;
+pub mod inventory;
 pub mod lint;
 pub mod model;
 pub mod pki;

@@ -12,7 +12,8 @@ const MOST_OTHER_PLACES: usize = 8;
 
 /// One line for each finding.
 pub fn annotations(findings: &[Finding], files: &FileSet) -> String {
-    let sources = Sources::new(files, findings.iter().flat_map(|finding| &finding.locations));
+    let sources =
+        Sources::new(files, findings.iter().flat_map(|finding| &finding.locations).map(|at| &at.place));
     findings.iter().map(|finding| annotation(finding, &sources)).collect()
 }
 

@@ -34,7 +34,7 @@ struct Location<'a> {
 }
 
 #[derive(Serialize)]
-struct Unchecked<'a> {
+pub struct Unchecked<'a> {
     path: &'a str,
     reason: String,
 }
@@ -49,18 +49,24 @@ struct Checked {
 
 pub fn report<'a>(outcome: &'a Outcome, files: &FileSet) -> Report<'a> {
     let crate::lint::Checked { clusters, hosts, files: file_count, connections } = outcome.checked;
-    let unchecked = (outcome.unchecked.iter())
-        .map(|entry| Unchecked { path: &entry.path, reason: super::secrets::mask_prose(&entry.reason) });
     Report {
         version: 1,
         findings: findings(&outcome.findings, files),
-        unchecked: unchecked.collect(),
+        unchecked: unchecked(&outcome.unchecked),
         checked: Checked { clusters, hosts, files: file_count, connections },
     }
 }
 
+pub fn unchecked(entries: &[finding::Unchecked]) -> Vec<Unchecked<'_>> {
+    entries
+        .iter()
+        .map(|entry| Unchecked { path: &entry.path, reason: super::secrets::mask_prose(&entry.reason) })
+        .collect()
+}
+
 pub fn findings<'a>(findings: &'a [finding::Finding], files: &FileSet) -> Vec<Finding<'a>> {
-    let sources = Sources::new(files, findings.iter().flat_map(|finding| &finding.locations));
+    let sources =
+        Sources::new(files, findings.iter().flat_map(|finding| &finding.locations).map(|at| &at.place));
     let convert = |finding: &'a finding::Finding| {
         let locations = finding.locations.iter().map(|location| {
             let (start, _) = sources.extent(&location.place);
@@ -88,5 +94,5 @@ pub fn text(report: &impl Serialize) -> serde_json::Result<String> {
             text.push(c);
         }
     }
-    Ok(text)
+    Ok(text + "\n")
 }

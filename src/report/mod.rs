@@ -1,5 +1,7 @@
 //! Findings as text, JSON, SARIF and GitHub annotations.
 
+pub mod certificates;
+pub mod diagnosis;
 pub mod github;
 pub mod json;
 pub mod reference;

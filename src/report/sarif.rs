@@ -15,7 +15,10 @@ const SCHEMA: &str =
 const MOST_RELATED: usize = 100;
 
 pub fn log(outcome: &Outcome, files: &FileSet, rules: impl Iterator<Item = &'static Rule>) -> Value {
-    let sources = Sources::new(files, outcome.findings.iter().flat_map(|finding| &finding.locations));
+    let sources = Sources::new(
+        files,
+        outcome.findings.iter().flat_map(|finding| &finding.locations).map(|at| &at.place),
+    );
     let notifications = outcome.unchecked.iter().map(|entry| {
         json!({
             "level": "note",

@@ -1,7 +1,9 @@
 //! Files as they may be shown: every format takes its positions, lines and words from here.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+
+use rayon::prelude::*;
 
 use super::{printable, secrets, steers_terminal};
 use crate::files::{FileSet, Place};
@@ -10,7 +12,7 @@ use crate::finding::Location;
 /// A shorter secret would match ordinary words in a message.
 const SHORTEST_QUOTED_SECRET: usize = 8;
 
-/// The files that some locations point into.
+/// The files that some places point into.
 pub struct Sources<'a>(HashMap<&'a str, Source>);
 
 /// Counted from 1, with columns in characters.
@@ -21,14 +23,14 @@ pub struct Position {
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(files: &FileSet, locations: impl IntoIterator<Item = &'a Location>) -> Self {
-        let mut sources = HashMap::new();
-        for location in locations {
-            if let Some(file) = files.get(&location.place.path) {
-                sources.entry(&*location.place.path).or_insert_with(|| Source::new(file.bytes));
-            }
-        }
-        Self(sources)
+    pub fn new(files: &FileSet, places: impl IntoIterator<Item = &'a Place>) -> Self {
+        let paths: HashSet<&str> = places.into_iter().map(|place| &*place.path).collect();
+        Self(
+            paths
+                .into_par_iter()
+                .filter_map(|path| Some((path, Source::new(files.get(path)?.bytes))))
+                .collect(),
+        )
     }
 
     pub fn get(&self, place: &Place) -> Option<&Source> {

@@ -20,11 +20,6 @@ pub fn is_empty(outcome: &Outcome) -> bool {
 /// With `verbose`, everything unchecked is listed and not only counted.
 pub fn summary(outcome: &Outcome, hidden: &Hidden, verbose: bool) -> String {
     let mut lines = Vec::new();
-    if verbose {
-        lines.extend(outcome.unchecked.iter().map(|Unchecked { path, reason }| {
-            format!("unchecked: {}: {}", printable(path), printable(&secrets::mask_prose(reason)))
-        }));
-    }
     lines.push(if is_empty(outcome) { "No cluster files found.".to_owned() } else { verdict(outcome) });
     let asides = [
         (
@@ -41,7 +36,15 @@ pub fn summary(outcome: &Outcome, hidden: &Hidden, verbose: bool) -> String {
     if !asides.is_empty() {
         lines.push(asides.join("; ") + ".");
     }
-    lines.join("\n") + "\n"
+    format!("{}{}\n", if verbose { unchecked(&outcome.unchecked) } else { String::new() }, lines.join("\n"))
+}
+
+/// One line for each.
+pub fn unchecked(entries: &[Unchecked]) -> String {
+    let line = |Unchecked { path, reason }: &Unchecked| {
+        format!("unchecked: {}: {}\n", printable(path), printable(&secrets::mask_prose(reason)))
+    };
+    entries.iter().map(line).collect()
 }
 
 fn verdict(outcome: &Outcome) -> String {

@@ -19,6 +19,8 @@ const MOST_LINES: usize = 4;
 const LONGEST_LINE: usize = 160;
 /// Bytes shown on each side of a place in a longer line.
 const CONTEXT: usize = 36;
+/// Bytes of a masked secret that are underlined.
+const MASKED: usize = 12;
 const CUT: &str = "...";
 
 /// Something to say about places in files, with no rule behind it.
@@ -33,7 +35,7 @@ pub struct Diagnostic<'a> {
 /// Each finding, followed by an empty line.
 pub fn findings(findings: &[Finding], files: &FileSet) -> String {
     let shown = findings.iter().flat_map(|finding| finding.locations.iter().take(MOST_LOCATIONS));
-    let sources = Sources::new(files, shown);
+    let sources = Sources::new(files, shown.map(|at| &at.place));
     let one = |Finding { rule, severity, message, help, locations }: &Finding| {
         render(&Diagnostic { severity: *severity, message, help, locations }, Some(rule.name), &sources)
     };
@@ -42,7 +44,7 @@ pub fn findings(findings: &[Finding], files: &FileSet) -> String {
 
 /// One diagnostic, followed by an empty line.
 pub fn diagnostic(diagnostic: &Diagnostic, files: &FileSet) -> String {
-    render(diagnostic, None, &Sources::new(files, diagnostic.locations))
+    render(diagnostic, None, &Sources::new(files, diagnostic.locations.iter().map(|at| &at.place)))
 }
 
 /// `styled` without its styles.
@@ -136,7 +138,9 @@ fn show<'a>(marks: &'a [Mark], sources: &Sources) -> Vec<Element<'a>> {
 /// The part of a span to underline: inside its lines' text, and on one line unless it takes a few short ones.
 fn visible_span(source: &Source, span: &Range<usize>) -> Range<usize> {
     let span = source.clamp(span);
-    let end = span.start + source.text[span.clone()].trim_end().len();
+    let text = source.text[span.clone()].trim_end();
+    let is_masked = text.bytes().all(|byte| byte == b'*');
+    let end = span.start + if is_masked { text.len().min(MASKED) } else { text.len() };
     let (first, last) = (source.line_of(span.start), source.line_of(end));
     let fits =
         last - first < MOST_LINES && (first..=last).all(|line| source.line(line).len() <= LONGEST_LINE);

@@ -1,4 +1,12 @@
 //! The commands that read anybody's files, and what they print.
 
+mod command;
+mod diagnose;
 mod embedded;
+mod folder;
+mod keys;
+mod reference;
 mod report;
+mod waivers;
+#[cfg(unix)]
+mod walk;

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::io::Write;
 use std::path::PathBuf;
 
+use super::print;
 use super::tree::{Reading, Versions};
-use super::{print, print_json};
 use crate::cli::Verdict;
 use crate::finding::Severity;
 use crate::release::Kubernetes;
@@ -72,8 +72,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Verdict> {
     let summary = summary::summary(&outcome, &hidden, arguments.verbose);
     match arguments.format {
         Format::Text => print(&(text::findings(&outcome.findings, files) + &summary))?,
-        Format::Json => print_json(&json::report(&outcome, files))?,
-        Format::Sarif => print_json(&sarif::log(&outcome, files, rules::all()))?,
+        Format::Json => print(&json::text(&json::report(&outcome, files))?)?,
+        Format::Sarif => print(&json::text(&sarif::log(&outcome, files, rules::all()))?)?,
         Format::Github => print(&github::annotations(&outcome.findings, files))?,
     }
     // Annotations and SARIF are read in a CI log, where silence would pass for a clean cluster.

@@ -1,5 +1,7 @@
 //! Commands that read anybody's files and write nothing.
 
+pub(super) mod certs;
+mod diagnose;
 mod lint;
 mod manual;
 mod tree;
@@ -12,6 +14,7 @@ use super::Verdict;
 pub enum Command {
     Lint(lint::Arguments),
     Explain(manual::Explain),
+    Diagnose(diagnose::Arguments),
     Completions(manual::Completions),
     Man(manual::Manual),
 }
@@ -20,6 +23,7 @@ impl Command {
     pub(super) fn run(self) -> anyhow::Result<Verdict> {
         match self {
             Self::Lint(arguments) => return lint::run(&arguments),
+            Self::Diagnose(arguments) => return diagnose::run(&arguments),
             Self::Explain(command) => command.run()?,
             Self::Completions(command) => command.run()?,
             Self::Man(command) => command.run()?,
@@ -28,10 +32,12 @@ impl Command {
     }
 }
 
-fn print(text: &str) -> anyhow::Result<()> {
-    Ok(anstream::stdout().write_all(text.as_bytes())?)
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
 }
 
-fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    print(&(crate::report::json::text(value)? + "\n"))
+fn print(text: &str) -> anyhow::Result<()> {
+    Ok(anstream::stdout().write_all(text.as_bytes())?)
 }

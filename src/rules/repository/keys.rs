@@ -4,12 +4,11 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD_NO_PAD;
 use memchr::memmem::{self, Finder};
 
 use crate::files::{File, FileSet, Place};
 use crate::finding::{Finding, Location, Rule, Severity};
+use crate::inventory::{ENCODED_PEM, encoded_pems, is_base64};
 use crate::read::embedded;
 
 pub static PRIVATE_KEY_IN_GIT: Rule = Rule {
@@ -28,8 +27,6 @@ pub static PRIVATE_KEY_IN_GIT: Rule = Rule {
 };
 
 const PEM_END_OF_HEADER: &str = "PRIVATE KEY-----";
-/// `-----BEGIN ` in base64.
-const ENCODED_PEM: &str = "LS0tLS1CRUdJTi";
 /// The start of an OpenSSH key whose cipher is `none`.
 const PLAIN_OPENSSH: &str = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU";
 /// An Ed25519 key, the smallest there is, takes this many characters. Anything shorter is a placeholder.
@@ -74,19 +71,7 @@ fn is_key_store(path: &str) -> bool {
 
 /// Where the first unencrypted key starts.
 fn first_key(bytes: &[u8]) -> Option<Range<usize>> {
-    pem_key(bytes).or_else(|| {
-        let mut from = 0;
-        while let Some(found) = memmem::find(&bytes[from..], ENCODED_PEM.as_bytes()) {
-            let start = from + found;
-            let length = bytes[start..].iter().take_while(|&&byte| is_base64(byte)).count();
-            let decoded = BASE64_STANDARD_NO_PAD.decode(&bytes[start..start + length / 4 * 4]);
-            from = start + length;
-            if decoded.is_ok_and(|decoded| pem_key(&decoded).is_some()) {
-                return Some(start..from);
-            }
-        }
-        None
-    })
+    pem_key(bytes).or_else(|| encoded_pems(bytes).find_map(|(span, pem)| pem_key(&pem).map(|_| span)))
 }
 
 fn pem_key(bytes: &[u8]) -> Option<Range<usize>> {
@@ -100,8 +85,4 @@ fn pem_key(bytes: &[u8]) -> Option<Range<usize>> {
         let is_plain = !start.contains("OPENSSH") || memmem::find(body, PLAIN_OPENSSH.as_bytes()).is_some();
         is_plain.then_some(at - start.len()..end)
     })
-}
-
-fn is_base64(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/')
 }

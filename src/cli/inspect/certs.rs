@@ -1,0 +1,68 @@
+//! `clustergen certs list`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use time::Duration;
+
+use super::tree::Reading;
+use super::{Format, print};
+use crate::cli::Verdict;
+use crate::inventory;
+use crate::report::{certificates, count, summary};
+
+const EXAMPLES: &str = "\
+Examples:
+  clustergen certs list /etc/kubernetes
+  clustergen certs list --expires-within 30d";
+
+/// List the certificates in any tree, soonest to expire first
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct List {
+    /// Folders and files to search, kubeconfigs included
+    #[arg(default_value = ".", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// List only those that expire this soon (12h, 30d, 8w, 1y) or have expired, and exit 1 if there are any
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    expires_within: Option<Duration>,
+    /// How to print the list
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl List {
+    pub(in crate::cli) fn run(&self) -> anyhow::Result<Verdict> {
+        let tree = self.reading.read(&self.paths)?;
+        let mut inventory = inventory::take(&tree.scan.files);
+        inventory.unchecked.extend(tree.scan.unchecked);
+        let found = inventory.entries.len();
+        if let Some(limit) = self.expires_within {
+            inventory.entries.retain(|entry| entry.certificate.not_after - tree.now <= limit);
+        }
+        print(&match self.format {
+            Format::Json => certificates::json(&inventory, &tree.scan.files, tree.now)?,
+            Format::Text if found == 0 => "No certificates found.\n".to_owned(),
+            Format::Text if inventory.entries.is_empty() => {
+                format!("Found {}; none expires that soon.\n", count(found, "certificate"))
+            }
+            Format::Text => certificates::table(&inventory.entries, tree.now),
+        })?;
+        if self.format == Format::Text {
+            write!(anstream::stderr(), "{}", summary::unchecked(&inventory.unchecked))?;
+        }
+        let is_due = self.expires_within.is_some() && !inventory.entries.is_empty();
+        Ok(if is_due { Verdict::Faulty } else { Verdict::Fine })
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [('h', 1), ('d', 24), ('w', 7 * 24), ('y', 365 * 24)];
+    let text = text.trim().to_lowercase();
+    let hours = units
+        .iter()
+        .find_map(|&(unit, hours)| Some(i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * hours));
+    hours.map(Duration::hours).ok_or("write a whole number and h, d, w or y, like 30d")
+}

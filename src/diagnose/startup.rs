@@ -1,0 +1,55 @@
+//! Errors that every healthy cluster logs while it starts.
+
+use super::clock::{Clock, Episodes};
+
+/// Seconds within which a healthy start is over. The apiserver gives its own hooks 30 to 60.
+const START: i64 = 120;
+/// Seconds of silence after which a retried call must have worked: clients back off for up to a minute.
+const RETRY: i64 = 60;
+
+pub struct Transient {
+    /// Written like a rule's symptoms.
+    pub lines: &'static [&'static str],
+    pub reason: &'static str,
+    /// A few of these lines, out of context, are no reason to suspect anything.
+    only_if_lasting: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    Passed,
+    Lasted,
+    /// The log is too short to tell.
+    Unclear,
+}
+
+pub const TRANSIENTS: &[Transient] = &[
+    Transient {
+        lines: &["poststarthook/*failed: not finished", "poststarthook/*failed: reason withheld"],
+        reason: "Post-start hooks are unfinished while the apiserver starts. That matters only if it lasts for minutes.",
+        only_if_lasting: true,
+    },
+    Transient {
+        lines: &["connection refused"],
+        reason: "Connections are refused until the other end has started. That matters only if it goes on.",
+        only_if_lasting: false,
+    },
+    Transient {
+        lines: &["is forbidden: User *system:kube-* cannot", "is forbidden: User *system:node:* cannot"],
+        reason: "A new apiserver denies requests until its built-in roles exist and it knows the node. \
+            That matters only if it goes on.",
+        only_if_lasting: false,
+    },
+];
+
+impl Transient {
+    pub fn fate(&self, episodes: &Episodes, clock: &Clock) -> Fate {
+        if episodes.longest >= START {
+            Fate::Lasted
+        } else if self.only_if_lasting || episodes.quiet_for(clock) >= RETRY {
+            Fate::Passed
+        } else {
+            Fate::Unclear
+        }
+    }
+}
