@@ -13,7 +13,7 @@ use super::{Etcd, Evidence, Kubernetes, Program, Version};
 struct KubernetesCatalogue {
     latest: Vec<Version>,
     kubeadm: BTreeMap<Version, KubeadmPairing>,
-    etcd: BTreeMap<Version, EtcdLimits>,
+    etcd: BTreeMap<Version, EtcdFloor>,
     skew: BTreeMap<Version, Skew>,
 }
 
@@ -45,16 +45,12 @@ pub struct KubeadmPairing {
     pub evidence: Evidence,
 }
 
-/// The etcd releases that an apiserver can store its data in.
+/// The oldest etcd that an apiserver can store its data in, with any settings.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct EtcdLimits {
-    /// The oldest that works with any settings.
+struct EtcdFloor {
     oldest: Etcd,
-    too_old: String,
-    /// The first that no settings make work.
-    before: Option<Etcd>,
-    too_new: Option<String>,
+    reason: String,
 }
 
 /// How many minor releases a program may be behind an apiserver. None may be ahead of one.
@@ -112,6 +108,7 @@ macro_rules! listed_in {
             pub(super) fn look_up(self, table: &Table, name: &str) -> Support<Row> {
                 match table.get(name, self.in_data()) {
                     Support::Never if self.is_newer_than_known() => Support::Unknown,
+                    answer if answer.is_absent() && self < Self::oldest() => Support::Unknown,
                     answer => answer,
                 }
             }
@@ -128,11 +125,8 @@ impl Kubernetes {
 
     /// Why no settings can make this release store its data in `etcd`, if that is so.
     pub fn cannot_use(self, etcd: Etcd) -> Option<&'static str> {
-        let limits = in_effect(&KUBERNETES.etcd, self.in_data());
-        if etcd.with_patch() < limits.oldest {
-            return Some(&limits.too_old);
-        }
-        limits.too_new.as_deref().filter(|_| limits.before.is_some_and(|before| etcd >= before))
+        let (_, floor) = KUBERNETES.etcd.range(..=self.in_data()).next_back()?;
+        (etcd.with_patch() < floor.oldest).then_some(&floor.reason)
     }
 
     /// How many minor releases `program` may be behind an apiserver of this release.

@@ -1,4 +1,4 @@
-//! What can be switched on by name: feature gates, admission plugins and API versions.
+//! What can be switched on by name: feature gates, admission plugins, controllers, ciphers and API versions.
 
 use super::table::{Row, Support, Table, first_word, table};
 use super::{Etcd, Kubernetes};
@@ -7,12 +7,15 @@ static GATES: Table = table!("kubernetes/feature-gates.txt");
 static KUBEADM_GATES: Table = table!("kubernetes/kubeadm-feature-gates.txt");
 static ETCD_GATES: Table = table!("etcd/feature-gates.txt");
 static ADMISSION_PLUGINS: Table = table!("kubernetes/admission-plugins.txt");
+static CONTROLLERS: Table = table!("kubernetes/controllers.txt");
+static CIPHER_SUITES: Table = table!("kubernetes/cipher-suites.txt");
 static API_VERSIONS: Table = table!("kubernetes/api-versions.txt");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FeatureGate {
     pub name: &'static str,
-    pub default: bool,
+    /// Absent where it is not known.
+    pub default: Option<bool>,
     /// Setting it to anything but its default is fatal.
     pub locked: bool,
 }
@@ -20,7 +23,7 @@ pub struct FeatureGate {
 impl From<Row> for FeatureGate {
     fn from(row: Row) -> Self {
         let (default, lock) = first_word(row.detail);
-        Self { name: row.name, default: default == "on", locked: lock == "locked" }
+        Self { name: row.name, default: (!default.is_empty()).then_some(default == "on"), locked: lock == "locked" }
     }
 }
 
@@ -75,6 +78,24 @@ impl Kubernetes {
 
     pub fn admission_plugins(self) -> impl Iterator<Item = AdmissionPlugin> {
         ADMISSION_PLUGINS.all(self.in_data()).map(AdmissionPlugin::from)
+    }
+
+    /// A name in the controller manager's `--controllers`.
+    pub fn controller(self, name: &str) -> Support<()> {
+        self.look_up(&CONTROLLERS, name).map(|_| ())
+    }
+
+    pub fn controllers(self) -> impl Iterator<Item = &'static str> {
+        CONTROLLERS.all(self.in_data()).map(|row| row.name)
+    }
+
+    /// A name in `--tls-cipher-suites`.
+    pub fn cipher_suite(self, name: &str) -> Support<()> {
+        self.look_up(&CIPHER_SUITES, name).map(|_| ())
+    }
+
+    pub fn cipher_suites(self) -> impl Iterator<Item = &'static str> {
+        CIPHER_SUITES.all(self.in_data()).map(|row| row.name)
     }
 
     pub fn api_version(self, name: &str) -> Support<ApiVersion> {

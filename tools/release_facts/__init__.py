@@ -1,0 +1,1 @@
+"""Measures real Kubernetes and etcd programs and records what they accept in profiles/."""

@@ -1,0 +1,92 @@
+"""The memory of a Go program, stopped as it prints its help.
+
+`--help` hides deprecated flags, locked gates and every config field, but they are all in memory by then.
+What is found here is only a candidate, until the program has accepted it on a command line.
+"""
+
+import bisect
+import fcntl
+import os
+import re
+import struct
+import subprocess
+import time
+from functools import cached_property
+from pathlib import Path
+
+WORD = 8
+STRING = 2 * WORD
+LONGEST_NAME = 100
+GO_HEAP = range(0xC000000000, 0xC500000000)
+WRITING_OUTPUT = re.compile(r"1 0x[12] ")
+
+
+class Snapshot:
+    def __init__(self, program: Path) -> None:
+        # With a pipe that is already full, the program blocks at its first word.
+        reader, writer = os.pipe()
+        os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+        child = subprocess.Popen([program, "--help"], stdout=writer, stderr=writer, stdin=subprocess.DEVNULL)
+        try:
+            while not _is_writing(child.pid):
+                if child.poll() is not None:
+                    raise SystemExit(f"{program} ended without printing its help")
+                time.sleep(0.02)
+            self.regions = _read_memory(child.pid, program)
+        finally:
+            child.kill()
+            child.wait()
+            os.close(reader)
+            os.close(writer)
+        self._starts = sorted(self.regions)
+
+    def read(self, address: int, length: int) -> bytes:
+        """Shorter than `length` where the address is not mapped."""
+        start = self._starts[bisect.bisect(self._starts, address) - 1]
+        return self.regions[start][address - start : address - start + length] if address >= start else b""
+
+    def number(self, address: int, size: int = WORD) -> int:
+        return int.from_bytes(self.read(address, size), "little")
+
+    def string(self, address: int) -> str | None:
+        """The Go string whose header is at `address`, if that is what is there."""
+        length = self.number(address + WORD)
+        text = self.read(self.number(address), length) if length < 1 << 16 else b""
+        return text.decode(errors="replace") if len(text) == length else None
+
+    def find(self, needle: bytes) -> list[int]:
+        """Every address of `needle` in the program's own image."""
+        pattern = re.compile(re.escape(needle))
+        image = ((start, data) for start, data in self.regions.items() if start not in GO_HEAP)
+        return [start + match.start() for start, data in image for match in pattern.finditer(data)]
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """The heap's short one-word strings, by the address of their header."""
+        names = {}
+        is_name = re.compile(rb"[A-Za-z][\w.-]*").fullmatch
+        for start, data in self.regions.items():
+            if start not in GO_HEAP:
+                continue
+            words = struct.unpack(f"<{len(data) // WORD}Q", data)
+            for index in [index for index, word in enumerate(words[1:]) if 0 < word <= LONGEST_NAME]:
+                if words[index] > 1 << 20 and is_name(text := self.read(words[index], words[index + 1])):
+                    names[start + index * WORD] = text.decode()
+        return names
+
+
+def _is_writing(pid: int) -> bool:
+    calls = Path(f"/proc/{pid}/task").glob("*/syscall")
+    return any(WRITING_OUTPUT.match(call.read_text()) for call in calls)
+
+
+def _read_memory(pid: int, program: Path) -> dict[int, bytes]:
+    regions = {}
+    with Path(f"/proc/{pid}/mem").open("rb") as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            addresses, access = line.split()[:2]
+            start, end = (int(address, 16) for address in addresses.split("-"))
+            if access[0] == "r" and (start in GO_HEAP or line.endswith(f"/{program.name}")):
+                memory.seek(start)
+                regions[start] = memory.read(end - start)
+    return regions
