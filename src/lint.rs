@@ -1,10 +1,17 @@
 //! The lint pipeline: files to readers to the model to rules.
 
+use std::collections::HashSet;
+
+use rayon::prelude::*;
 use time::OffsetDateTime;
 
 use crate::files::FileSet;
 use crate::finding::{Finding, Unchecked};
+use crate::model::{Cluster, Model};
+use crate::read::embedded::{self, Expansion};
+use crate::read::{self, Versions};
 use crate::release::{Etcd, Kubernetes};
+use crate::rules;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -33,6 +40,54 @@ pub struct Checked {
     pub connections: usize,
 }
 
-pub fn check(_files: &FileSet, _options: &Options) -> Outcome {
-    Outcome::default()
+/// The clusters that `files` describe. Places inside launch configurations stay virtual.
+pub fn model(files: &FileSet, options: &Options) -> Model {
+    read_with(files, &embedded::expand(files), options)
+}
+
+fn read_with(files: &FileSet, unpacked: &Expansion, options: &Options) -> Model {
+    read::model(files, unpacked, Versions { kubernetes: options.kubernetes, etcd: options.etcd })
+}
+
+pub fn check(files: &FileSet, options: &Options) -> Outcome {
+    let unpacked = embedded::expand(files);
+    let model = read_with(files, &unpacked, options);
+    let reports: Vec<rules::Report> =
+        model.clusters.par_iter().map(|cluster| rules::check(cluster, options)).collect();
+    let hosts = |cluster: &Cluster| cluster.hosts.iter().filter(|host| !host.processes.is_empty()).count();
+    let checked = Checked {
+        clusters: model.clusters.iter().filter(|cluster| hosts(cluster) > 0).count(),
+        hosts: model.clusters.iter().map(hosts).sum(),
+        files: model.files,
+        connections: reports.iter().map(|report| report.connections).sum(),
+    };
+    let mut findings: Vec<Finding> = unpacked.broken.iter().map(rules::unreadable).collect();
+    let mut unchecked: Vec<Unchecked> =
+        model.unchecked.into_iter().chain(unpacked.unchecked.clone()).collect();
+    for report in reports {
+        findings.extend(report.findings);
+        unchecked.extend(report.unchecked);
+    }
+    for location in findings.iter_mut().flat_map(|finding| &mut finding.locations) {
+        location.place = unpacked.real_place(&location.place);
+    }
+    // Clusters may share a file, such as a binding.
+    let mut seen = HashSet::new();
+    findings.retain(|finding| {
+        seen.insert((
+            finding.rule.name,
+            finding.message.clone(),
+            finding.locations.first().map(|first| first.place.clone()),
+        ))
+    });
+    findings.sort_by_cached_key(|finding| {
+        let first = finding.locations.first().map(|first| (first.place.path.clone(), first.place.span.start));
+        (std::cmp::Reverse(finding.severity), first, finding.rule.name)
+    });
+    for entry in &mut unchecked {
+        entry.path.truncate(entry.path.find("!/").unwrap_or(entry.path.len()));
+    }
+    unchecked.sort();
+    unchecked.dedup();
+    Outcome { findings, unchecked, checked }
 }

@@ -1,1 +1,74 @@
 //! How the programs of a release behave, as lint needs to know it.
+
+use super::questions::questions;
+
+questions! {
+    Kubernetes in "behaviour.toml":
+    /// A certificate without SANs is valid for its common name.
+    accepts_common_name,
+    accepts_sha1,
+    accepts_negative_serial,
+    /// RSA keys under 1024 bits.
+    accepts_short_rsa,
+    /// The apiserver can serve without TLS, and does so on port 8080 by default.
+    has_insecure_api_port,
+    /// The controller manager and the scheduler have no plain port.
+    serves_health_over_tls_only,
+    /// The check behind `kubectl get cs` shows etcd no client certificate.
+    checks_etcd_health_without_certificate,
+    /// The apiserver does not start without a service account issuer and keys.
+    requires_token_signing,
+    /// The apiserver does not start if any client could pass for the front proxy.
+    requires_separate_proxy_authority,
+    elects_leaders_by_lease,
+    /// A service range may have more than 2^20 addresses.
+    allows_large_service_ranges,
+    /// Anonymous callers may read the health paths, through `system:public-info-viewer`.
+    has_public_health_paths,
+    /// `--config` names the folder of static pods.
+    kubelet_config_is_pod_folder,
+    /// `--kubeconfig` alone tells the kubelet where the API is.
+    kubelet_takes_server_from_kubeconfig,
+    /// The kubelet's API can be closed to anonymous callers.
+    kubelet_can_authenticate,
+    /// The `RotateKubeletServerCertificate` gate alone makes the kubelet ask for a serving certificate.
+    kubelet_gate_requests_serving_certificate,
+    /// The kubelet exits if `--node-labels` has a label that it may not set.
+    kubelet_refuses_reserved_labels,
+    /// A runtime that reports its cgroup driver overrules the kubelet's setting.
+    kubelet_asks_runtime_for_cgroup_driver,
+    kubeadm_probes_livez,
+    /// kubeadm chooses a node mask to suit an IPv6 pod range.
+    kubeadm_fits_node_mask,
+    kubeadm_defaults_to_systemd_cgroups,
+}
+
+questions! {
+    Etcd in "behaviour.toml":
+    /// A certificate without SANs is valid for its common name.
+    etcd_accepts_common_name,
+    etcd_accepts_sha1,
+    etcd_accepts_negative_serial,
+    /// RSA keys under 1024 bits.
+    etcd_accepts_short_rsa,
+    /// `--trusted-ca-file` alone makes etcd demand client certificates.
+    trusted_ca_demands_certificates,
+    /// etcd exits if a flag and its variable are both set.
+    refuses_shadowed_variables,
+    refuses_to_listen_on_names,
+    /// A peer's certificate must cover the address that it calls from.
+    checks_peer_source_address,
+    /// etcd dials itself, with its serving certificate, to answer HTTP calls.
+    has_grpc_gateway,
+}
+
+impl super::Kubernetes {
+    /// kubeadm binds the apiserver's kubelet client by name, since its certificate has no group.
+    pub fn kubeadm_binds_kubelet_client(self) -> bool {
+        let first_patches = ["1.33.12", "1.34.8", "1.35.5", "1.36.1"]
+            .into_iter()
+            .filter_map(|text| text.parse::<Self>().ok());
+        let in_line = first_patches.clone().find(|first| first.0.line() == self.0.line());
+        in_line.or(first_patches.max()).is_some_and(|first| self.with_patch() >= first)
+    }
+}

@@ -1,1 +1,4 @@
-//! Tests.
+//! Lint, through `lint::check`: a few files go in, and the findings are held against a snapshot.
+
+mod support;
+mod syntax;

@@ -1,0 +1,326 @@
+//! Who may do what: identities, RBAC, and the apiserver's chain of authorizers.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use super::{Process, Setting, Written, is_placeholder};
+use crate::files::Place;
+use crate::pki::x509::Certificate;
+use crate::release::Kubernetes;
+use crate::yaml::read::Node;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Identity {
+    pub user: String,
+    /// Without `system:authenticated`, which every user but the anonymous one has.
+    pub groups: Vec<String>,
+}
+
+impl Identity {
+    pub fn new(user: &str, groups: &[&str]) -> Self {
+        Self { user: user.to_owned(), groups: groups.iter().map(|&group| group.to_owned()).collect() }
+    }
+
+    pub fn of(certificate: &Certificate) -> Self {
+        Self { user: certificate.common_name.clone(), groups: certificate.groups.clone() }
+    }
+
+    pub fn anonymous() -> Self {
+        Self::new("system:anonymous", &["system:unauthenticated"])
+    }
+
+    pub fn is_anonymous(&self) -> bool {
+        self.user == "system:anonymous"
+    }
+
+    pub fn is_in(&self, group: &str) -> bool {
+        self.groups.iter().any(|own| own == group)
+            || (group == "system:authenticated" && !self.is_anonymous())
+    }
+
+    /// The node that the Node authorizer takes it for.
+    pub fn node(&self) -> Option<&str> {
+        self.user.strip_prefix("system:node:").filter(|_| self.is_in("system:nodes"))
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.groups.as_slice() {
+            [] => write!(f, "user {:?}", self.user),
+            groups => write!(f, "user {:?} (in {})", self.user, groups.join(", ")),
+        }
+    }
+}
+
+/// One call to the API.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub verb: &'static str,
+    pub group: &'static str,
+    /// A resource such as `nodes/proxy`, or a path that starts with `/`.
+    pub resource: String,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Request {
+    pub fn new(verb: &'static str, group: &'static str, resource: &str) -> Self {
+        Self { verb, group, resource: resource.to_owned(), namespace: None, name: None }
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.verb, self.resource)?;
+        self.name.iter().try_for_each(|name| write!(f, " {name:?}"))?;
+        self.namespace.iter().try_for_each(|namespace| write!(f, " in {namespace}"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Decision {
+    Denied,
+    Unknown,
+    Allowed,
+}
+
+/// The roles and bindings that the tree supplies.
+#[derive(Clone, Debug, Default)]
+pub struct Rbac {
+    /// By name. A name has several where namespaces or variants differ.
+    pub roles: HashMap<String, Vec<Role>>,
+    pub bindings: Vec<Binding>,
+    /// The documents that they came from.
+    pub objects: Vec<Node>,
+    /// A template may hold further grants.
+    pub partial: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Role {
+    /// None if aggregation or a template decides them.
+    pub rules: Option<Vec<PolicyRule>>,
+    /// The apiserver leaves it alone, even if it is a built-in one.
+    pub pinned: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PolicyRule {
+    pub verbs: Vec<String>,
+    pub groups: Vec<String>,
+    pub resources: Vec<String>,
+    pub names: Vec<String>,
+    pub urls: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Binding {
+    pub name: Written<String>,
+    /// None for a ClusterRoleBinding.
+    pub namespace: Option<String>,
+    pub role: Written<String>,
+    pub subjects: Vec<Written<Subject>>,
+    /// The apiserver leaves it alone, even if it is a built-in one.
+    pub pinned: Option<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    User(String),
+    Group(String),
+    Unknown,
+}
+
+impl Subject {
+    pub fn covers(&self, identity: &Identity) -> Decision {
+        match self {
+            Self::User(user) if *user == identity.user => Decision::Allowed,
+            Self::Group(group) if identity.is_in(group) => Decision::Allowed,
+            Self::Unknown => Decision::Unknown,
+            _ => Decision::Denied,
+        }
+    }
+}
+
+impl PolicyRule {
+    fn allows(&self, request: &Request) -> bool {
+        let has = |list: &[String], wanted: &str| list.iter().any(|item| item == "*" || item == wanted);
+        let wanted = request.resource.as_str();
+        if wanted.starts_with('/') {
+            let covers =
+                |url: &String| url.strip_suffix('*').map_or(url == wanted, |start| wanted.starts_with(start));
+            return has(&self.verbs, request.verb) && self.urls.iter().any(covers);
+        }
+        let any_parent = wanted.split_once('/').map(|(_, subresource)| format!("*/{subresource}"));
+        has(&self.verbs, request.verb)
+            && has(&self.groups, request.group)
+            && (has(&self.resources, wanted)
+                || any_parent.is_some_and(|pattern| self.resources.contains(&pattern)))
+            && (self.names.is_empty() || request.name.as_ref().is_some_and(|name| self.names.contains(name)))
+    }
+}
+
+impl Rbac {
+    /// Whether a supplied or built-in binding grants `request`. An unknown release is taken for the newest.
+    pub fn decide(&self, release: Option<Kubernetes>, identity: &Identity, request: &Request) -> Decision {
+        let assumed = release.unwrap_or_else(Kubernetes::newest);
+        let supplied = self.bindings.iter().filter_map(|binding| {
+            let in_scope = match &binding.namespace {
+                Some(namespace) if is_placeholder(namespace) && request.namespace.is_some() => {
+                    Decision::Unknown
+                }
+                Some(namespace) if request.namespace.as_ref() != Some(namespace) => return None,
+                _ => Decision::Allowed,
+            };
+            let bound = binding.subjects.iter().map(|subject| subject.value.covers(identity)).max()?;
+            (bound != Decision::Denied)
+                .then(|| in_scope.min(bound).min(self.role_allows(assumed, &binding.role.value, request)))
+        });
+        let built_in = built_in_roles(assumed, identity).filter(|role| self.pinned_binding(role).is_none());
+        let built_in = built_in.map(|role| self.role_allows(assumed, role, request));
+        // Before the Node authorizer, a built-in binding gave this group everything that a kubelet needs.
+        let doubt = self.partial
+            || (release.is_none() && identity.is_in("system:nodes") && identity.node().is_none());
+        supplied.chain(built_in).chain(doubt.then_some(Decision::Unknown)).max().unwrap_or(Decision::Denied)
+    }
+
+    pub fn role_allows(&self, release: Kubernetes, role: &str, request: &Request) -> Decision {
+        let decide = |rules: Option<&Vec<PolicyRule>>| match rules {
+            None => Decision::Unknown,
+            Some(rules) if rules.iter().any(|rule| rule.allows(request)) => Decision::Allowed,
+            Some(_) => Decision::Denied,
+        };
+        let supplied = self.roles.get(role).map_or(&[][..], Vec::as_slice);
+        let is_built_in = release.built_in_role(role).yes().is_some();
+        let built_in = (is_built_in && !supplied.iter().any(|role| role.pinned)).then(|| {
+            // The roles for people in a namespace reach nothing that belongs to the whole cluster.
+            let beyond = request.resource.starts_with("nodes") || request.resource.starts_with('/');
+            match built_in_rules(release, role) {
+                None if beyond && matches!(role, "view" | "edit" | "admin") => Decision::Denied,
+                rules => decide(rules.as_ref()),
+            }
+        });
+        supplied
+            .iter()
+            .map(|role| decide(role.rules.as_ref()))
+            .chain(built_in)
+            .max()
+            .unwrap_or(Decision::Unknown)
+    }
+
+    /// A supplied binding that replaces the built-in one of the same name.
+    pub fn pinned_binding(&self, name: &str) -> Option<&Binding> {
+        self.bindings.iter().find(|binding| {
+            binding.pinned.is_some() && binding.namespace.is_none() && binding.name.value == name
+        })
+    }
+
+    /// A pinned binding that takes from `identity` what the built-in one would grant.
+    pub fn withheld_by(
+        &self,
+        release: Option<Kubernetes>,
+        identity: &Identity,
+        request: &Request,
+    ) -> Option<&Binding> {
+        let release = release.unwrap_or_else(Kubernetes::newest);
+        let granting = |role: &&str| self.role_allows(release, role, request) == Decision::Allowed;
+        built_in_roles(release, identity).filter(granting).find_map(|role| self.pinned_binding(role))
+    }
+}
+
+/// The roles that the apiserver, or kubeadm through the API, binds `identity` to.
+fn built_in_roles(release: Kubernetes, identity: &Identity) -> impl Iterator<Item = &'static str> {
+    let own = release.built_in_bindings().filter(|binding| match binding.subject_kind {
+        "User" => binding.subject == identity.user,
+        _ => identity.is_in(binding.subject),
+    });
+    let kubelet_client =
+        identity.user == "kube-apiserver-kubelet-client" && release.kubeadm_binds_kubelet_client();
+    own.map(|binding| binding.role)
+        .chain(identity.is_in("kubeadm:cluster-admins").then_some("cluster-admin"))
+        .chain(kubelet_client.then_some("system:kubelet-api-admin"))
+}
+
+fn built_in_rules(release: Kubernetes, role: &str) -> Option<Vec<PolicyRule>> {
+    let owned = |list: Vec<&str>| list.into_iter().map(str::to_owned).collect();
+    let rules = release.built_in_rules(role)?.into_iter().map(|rule| PolicyRule {
+        verbs: owned(rule.verbs),
+        groups: owned(rule.api_groups),
+        resources: owned(rule.resources),
+        names: owned(rule.resource_names),
+        urls: owned(rule.urls),
+    });
+    Some(rules.collect())
+}
+
+impl Process {
+    /// An apiserver's authorizers, in order.
+    pub fn authorizers(&self) -> Option<Written<Vec<&str>>> {
+        if self.setting("authorization-config").is_some() {
+            let listed = self.document("authorization-config")?.get("authorizers")?;
+            let types: Option<Vec<_>> =
+                listed.items().iter().map(|authorizer| authorizer.text_at("type")).collect();
+            return Some(Written::new(types?, &listed.place));
+        }
+        let modes = self
+            .appended("authorization-mode")
+            .convert(|modes| Some(modes.iter().map(|mode| mode.value).collect()));
+        modes.or(vec!["AlwaysAllow"], &self.place)
+    }
+
+    /// Whether an apiserver lets a call without credentials through to authorization, and what decides that.
+    pub fn admits_anonymous(&self, path: &str) -> Option<Written<bool>> {
+        let in_file = self.document("authentication-config").and_then(|config| config.get("anonymous"));
+        if let Some(anonymous) = in_file {
+            let conditions = anonymous.items_at("conditions");
+            let listed = conditions.is_empty()
+                || conditions.iter().any(|condition| condition.text_at("path") == Some(path));
+            let enabled = anonymous.get("enabled").map_or(Some(false), Node::as_bool)?;
+            return Some(Written::new(enabled && listed, &anonymous.place));
+        }
+        let unread = self.setting("authentication-config").is_some()
+            && self.document("authentication-config").is_none();
+        let stated = self.boolean("anonymous-auth");
+        if unread && !stated.is_known() {
+            return None;
+        }
+        let stated = stated.or(true, &self.place)?;
+        // The apiserver will not combine the two, and turns anonymous calls off.
+        let allow_all =
+            self.authorizers().filter(|modes| stated.value && modes.value.contains(&"AlwaysAllow"));
+        Some(allow_all.map_or(stated, |modes| Written::new(false, &modes.place)))
+    }
+
+    /// Whether an apiserver runs an admission plugin that is off by default.
+    pub fn enables_plugin(&self, plugin: &str) -> Option<bool> {
+        let lists = ["enable-admission-plugins", "admission-control"].map(|name| self.appended(name));
+        let unknown = lists.iter().any(|list| matches!(list, Setting::Unknown));
+        let listed = lists.into_iter().filter_map(Setting::value).flatten().any(|item| item.value == plugin);
+        (listed || !unknown).then_some(listed)
+    }
+
+    /// An apiserver's answer. `as_kubelet` says that the Node authorizer would allow it to a node.
+    pub fn authorize(
+        &self,
+        rbac: &Rbac,
+        identity: &Identity,
+        request: &Request,
+        as_kubelet: bool,
+    ) -> Decision {
+        if identity.is_in("system:masters") {
+            return Decision::Allowed;
+        }
+        let Some(modes) = self.authorizers() else { return Decision::Unknown };
+        if as_kubelet && identity.node().is_some() && modes.value.contains(&"Node") {
+            return Decision::Allowed;
+        }
+        let decisions = modes.value.iter().map(|&mode| match mode {
+            "AlwaysAllow" => Decision::Allowed,
+            "RBAC" => rbac.decide(self.kubernetes(), identity, request),
+            "Node" | "AlwaysDeny" => Decision::Denied,
+            _ => Decision::Unknown,
+        });
+        decisions.max().unwrap_or(Decision::Unknown)
+    }
+}

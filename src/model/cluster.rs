@@ -1,0 +1,107 @@
+//! Hosts that belong together.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::ops::Deref;
+
+use super::{ClientConfig, Host, Process, Rbac, Setting, Written};
+use crate::release::{Kubernetes, Program};
+
+#[derive(Debug, Default)]
+pub struct Cluster {
+    pub hosts: Vec<Host>,
+    /// People's kubeconfigs that lie on no host.
+    pub clients: Vec<ClientConfig>,
+    pub rbac: Rbac,
+}
+
+impl Cluster {
+    pub fn processes(&self) -> impl Iterator<Item = Running<'_>> {
+        self.hosts.iter().flat_map(|host| host.processes.iter().map(move |process| Running { host, process }))
+    }
+
+    pub fn running(&self, program: Program) -> impl Iterator<Item = Running<'_>> {
+        self.processes().filter(move |running| running.program == program)
+    }
+
+    /// Every kubeconfig and etcdctl setting that is a person's, with the host that it lies on.
+    pub fn people(&self) -> impl Iterator<Item = (Option<&Host>, &ClientConfig)> {
+        let on_hosts =
+            self.hosts.iter().flat_map(|host| host.clients.iter().map(move |client| (Some(host), client)));
+        on_hosts.chain(self.clients.iter().map(|client| (None, client)))
+    }
+
+    /// The release of the oldest apiserver that has a known one.
+    pub fn kubernetes(&self) -> Option<Kubernetes> {
+        self.running(Program::Apiserver).filter_map(|apiserver| apiserver.kubernetes()).min()
+    }
+}
+
+/// A process on its host. Prints as `kubelet on w1`.
+#[derive(Clone, Copy, Debug)]
+pub struct Running<'a> {
+    pub host: &'a Host,
+    pub process: &'a Process,
+}
+
+impl<'a> Running<'a> {
+    /// The name under which a kubelet registers, or that kube-proxy takes for its node's.
+    pub fn node_name(self) -> Option<Written<String>> {
+        // A cloud provider built into the kubelet chooses the name itself.
+        let provider = self.text("cloud-provider");
+        if self.setting("cloud-provider").is_some()
+            && !provider.is_absent()
+            && provider.value() != Some("external")
+        {
+            return None;
+        }
+        let name = match self.text("hostname-override") {
+            Setting::Known(name) => Written::new(name.value.to_owned(), &name.place),
+            Setting::Absent => self.host.hostname.clone()?,
+            Setting::Unknown => return None,
+        };
+        Some(Written { value: name.value.trim().to_ascii_lowercase(), place: name.place })
+    }
+
+    /// The address that a kubelet reports as its node's own.
+    pub fn node_address(self) -> Option<Written<IpAddr>> {
+        match (self.process.list("node-ip"), self.host.addresses.as_slice()) {
+            (Setting::Known(list), _) => {
+                let first = list.value.first()?;
+                let address =
+                    first.value.trim().parse().ok().filter(|address: &IpAddr| !address.is_unspecified())?;
+                Some(Written::new(address, &first.place))
+            }
+            (Setting::Absent, &[only]) => Some(Written::new(only, &self.place)),
+            _ => None,
+        }
+    }
+
+    pub fn is(self, other: Running<'_>) -> bool {
+        std::ptr::eq(self.process, other.process)
+    }
+
+    /// The processes of one program on the same host.
+    pub fn neighbours(self, program: Program) -> impl Iterator<Item = Running<'a>> {
+        let processes = self.host.processes.iter().filter(move |process| process.program == program);
+        processes.map(move |process| Running { process, ..self })
+    }
+}
+
+impl Deref for Running<'_> {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        self.process
+    }
+}
+
+impl fmt::Display for Running<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.host.name.is_empty() {
+            self.program.fmt(f)
+        } else {
+            write!(f, "{} on {}", self.program, self.host.name)
+        }
+    }
+}

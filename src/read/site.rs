@@ -1,0 +1,261 @@
+//! Divides the files into sites: hosts' roots, and folders of loose files.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::Hash;
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+
+use rayon::prelude::*;
+use regex::Regex;
+
+use super::Versions;
+use super::embedded::{Expansion, Root};
+use super::form::{Form, TEMPLATE_ENDINGS, file_name, folder, form};
+use super::template::Text;
+use crate::files::{File, FileSet};
+use crate::finding::Unchecked;
+use crate::model::{Defect, DefectKind, NameTable, is_placeholder};
+use crate::pki::x509::Pem;
+use crate::yaml::read::{Node, documents};
+
+/// The folders of a root that belong to the machine. Anything else beside them is loose.
+const SYSTEM_FOLDERS: [&str; 9] = ["etc/", "var/", "usr/", "lib/", "opt/", "run/", "srv/", "root/", "home/"];
+
+/// What all sites have in common.
+pub struct Shared<'a> {
+    files: &'a FileSet,
+    unpacked: &'a Expansion,
+    pub versions: Versions,
+    pub pems: Cache<Vec<u8>, Pem>,
+    pub name_tables: Cache<&'a str, NameTable>,
+}
+
+impl<'a> Shared<'a> {
+    pub fn new(files: &'a FileSet, unpacked: &'a Expansion, versions: Versions) -> Self {
+        Self {
+            files,
+            unpacked,
+            versions,
+            pems: Cache(RwLock::default()),
+            name_tables: Cache(RwLock::default()),
+        }
+    }
+
+    pub fn get(&self, path: &str) -> Option<File<'a>> {
+        self.files.get(path).or_else(|| self.unpacked.files.get(path))
+    }
+}
+
+/// Parses equal bytes once, however many hosts hold them.
+pub struct Cache<K, V>(RwLock<HashMap<K, Arc<V>>>);
+
+impl<K: Hash + Eq, V> Cache<K, V> {
+    pub fn get(&self, key: K, make: impl FnOnce(&K) -> V) -> Arc<V> {
+        if let Some(known) = self.0.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
+            return known.clone();
+        }
+        let made = Arc::new(make(&key));
+        self.0.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(made).clone()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SiteKind {
+    Machine,
+    /// From a launch configuration, so the image's own files are not there. Many machines may play a role.
+    Unpacked {
+        is_role: bool,
+    },
+    Loose,
+}
+
+/// Files that can refer to each other, and the notes taken while reading them.
+pub struct Site<'a> {
+    pub shared: &'a Shared<'a>,
+    pub kind: SiteKind,
+    pub name: String,
+    /// Ends in `/` unless empty.
+    pub folder: String,
+    /// Its recognised files, ordered by path.
+    pub files: Vec<(File<'a>, Form)>,
+    pub defects: Vec<Defect>,
+    pub unchecked: Vec<Unchecked>,
+    used: HashSet<&'a str>,
+    /// For loose files: the names that more than one path ends in.
+    ambiguous: HashSet<&'a str>,
+}
+
+pub fn sites<'a>(shared: &'a Shared<'a>) -> Vec<Site<'a>> {
+    let plain = shared.files.iter().filter(|file| !shared.unpacked.containers.contains(file.path));
+    let all: Vec<File<'a>> = plain.chain(shared.unpacked.files.iter()).collect();
+    let unpacked: HashMap<String, &Root> =
+        shared.unpacked.roots.iter().map(|root| (format!("{}/", root.path), root)).collect();
+    let roots: HashSet<&str> =
+        all.iter().filter_map(|file| root_of(file.path)).chain(unpacked.keys().map(String::as_str)).collect();
+    let recognised: Vec<_> =
+        all.par_iter().filter_map(|&file| Some((file, form(file.path, file.bytes)?))).collect();
+    let mut grouped: BTreeMap<(&str, bool), Vec<_>> = BTreeMap::new();
+    for (file, form) in recognised {
+        let path: &str = file.path;
+        let starts = std::iter::once(0).chain(path.match_indices('/').map(|(at, _)| at + 1));
+        let root = starts.map(|at| path.split_at(at)).find(|(root, rest)| {
+            roots.contains(root)
+                && (unpacked.contains_key(*root) || SYSTEM_FOLDERS.iter().any(|name| rest.starts_with(name)))
+        });
+        // A drop-in belongs with its unit, one folder up.
+        let home = folder(path).strip_suffix(".service.d/").map_or(folder(path), folder);
+        grouped.entry(root.map_or((home, false), |(root, _)| (root, true))).or_default().push((file, form));
+    }
+    let site = |((folder, is_root), files): ((&str, bool), Vec<_>)| {
+        let (kind, name) = match unpacked.get(folder) {
+            Some(root) => (SiteKind::Unpacked { is_role: root.is_role }, root.name.as_str()),
+            None if is_root => (SiteKind::Machine, file_name(folder.trim_end_matches('/'))),
+            None => (SiteKind::Loose, ""),
+        };
+        let ambiguous = if is_root { HashSet::new() } else { ambiguous_names(&files) };
+        let (name, folder) = (name.to_owned(), folder.to_owned());
+        Site {
+            shared,
+            kind,
+            name,
+            folder,
+            files,
+            defects: Vec::new(),
+            unchecked: Vec::new(),
+            used: HashSet::new(),
+            ambiguous,
+        }
+    };
+    grouped.into_iter().map(site).collect()
+}
+
+/// The folder that holds the path's `etc/` or `var/`. Repositories also live under `/var`, so that
+/// name counts only above the folders where cluster programs keep files.
+fn root_of(path: &str) -> Option<&str> {
+    let starts = std::iter::once(0).chain(path.match_indices('/').map(|(at, _)| at + 1));
+    let marks = ["etc/", "var/lib/kube", "var/lib/etcd/", "var/snap/"];
+    let (root, _) = starts
+        .map(|at| path.split_at(at))
+        .find(|(_, rest)| marks.iter().any(|mark| rest.starts_with(mark)))?;
+    Some(root.strip_suffix("usr/local/").unwrap_or(root))
+}
+
+fn ambiguous_names<'a>(files: &[(File<'a>, Form)]) -> HashSet<&'a str> {
+    static PATH: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(/[A-Za-z0-9_.-]+){2,}").expect("the pattern is valid"));
+    let texts = files.iter().filter_map(|(file, _)| file.text());
+    let paths: HashSet<&str> =
+        texts.flat_map(|text| PATH.find_iter(text)).map(|path| path.as_str()).collect();
+    let mut seen = HashSet::new();
+    paths.into_iter().map(file_name).filter(|name| !seen.insert(*name)).collect()
+}
+
+/// Resolves `.`, `..` and doubled slashes. A relative `path` starts from `base`, which is a folder.
+pub fn join(base: &str, path: &str) -> String {
+    let whole = if path.starts_with('/') { path.to_owned() } else { format!("{base}{path}") };
+    let mut parts: Vec<&str> = Vec::new();
+    for part in whole.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        if part == ".." && parts.last().is_some_and(|last| *last != "..") {
+            parts.pop();
+        } else {
+            parts.push(part);
+        }
+    }
+    format!("{}{}", if whole.starts_with('/') { "/" } else { "" }, parts.join("/"))
+}
+
+impl<'a> Site<'a> {
+    pub fn is_root(&self) -> bool {
+        self.kind != SiteKind::Loose
+    }
+
+    /// A file's path on its host, if the site is a root.
+    pub fn host_path(&self, file: File<'_>) -> Option<String> {
+        file.path.strip_prefix(&self.folder).filter(|_| self.is_root()).map(|rest| format!("/{rest}"))
+    }
+
+    /// The file that stands for an absolute path on the host. Among loose files that is the one whose
+    /// own path is the longest ending of it; a name alone will do only if nothing else goes by it.
+    pub fn find(&self, path: &str) -> Option<File<'a>> {
+        let at = |rest: &str| {
+            let exact = format!("{}{rest}", self.folder);
+            let template =
+                || TEMPLATE_ENDINGS.iter().find_map(|ending| self.shared.get(&format!("{exact}{ending}")));
+            self.shared.get(&exact).or_else(template)
+        };
+        if self.is_root() {
+            return at(path.strip_prefix('/')?);
+        }
+        let endings = path.match_indices('/').map(|(slash, _)| &path[slash + 1..]);
+        endings.filter(|rest| !self.ambiguous.contains(rest)).find_map(at)
+    }
+
+    /// The files below a folder of the host, ordered by path.
+    pub fn under(&self, path: &str) -> Vec<File<'a>> {
+        let prefix = format!("{}{}/", self.folder, path.trim_matches('/'));
+        match self.kind {
+            SiteKind::Machine => self.shared.files.under(&prefix).collect(),
+            SiteKind::Unpacked { .. } => self.shared.unpacked.files.under(&prefix).collect(),
+            SiteKind::Loose => Vec::new(),
+        }
+    }
+
+    pub fn mark_used(&mut self, file: File<'a>) {
+        self.used.insert(file.path);
+    }
+
+    pub fn is_used(&self, file: File<'_>) -> bool {
+        self.used.contains(&**file.path)
+    }
+
+    pub fn files_read(&self) -> usize {
+        self.used.len()
+    }
+
+    pub fn skip(&mut self, path: &str, reason: impl Into<String>) {
+        self.unchecked.push(Unchecked { path: path.to_owned(), reason: reason.into() });
+    }
+
+    pub fn text(&mut self, file: File<'a>) -> Option<Text<'a>> {
+        self.mark_used(file);
+        let text = Text::of(file);
+        match &text {
+            None => self.skip(file.path, "it is not UTF-8 text"),
+            Some(text) if text.conditional => {
+                self.skip(file.path, "a template: what its conditions and loops govern is unknown")
+            }
+            Some(_) => {}
+        }
+        text
+    }
+
+    /// A file's YAML documents, and whether a template may add to them. None if it cannot be read.
+    pub fn documents(&mut self, file: File<'a>) -> Option<(Vec<Node>, bool)> {
+        let text = self.text(file)?;
+        match documents(text.path, &text.text) {
+            Ok(documents) if documents.iter().any(|document| document.get("sops").is_some()) => {
+                self.skip(file.path, "it is encrypted");
+            }
+            Ok(documents) => return Some((documents, text.conditional)),
+            Err(_) if text.templated || text.lines().any(|(_, line)| may_be_rendered(line)) => {
+                self.skip(file.path, "a template that is not YAML until it is rendered");
+            }
+            Err(error) => {
+                let remedy = "Mend the YAML. Nothing else in this file was checked.";
+                self.defects.push(Defect::new(
+                    DefectKind::Unreadable,
+                    &error.place,
+                    format!("this is not valid YAML: {error}"),
+                    remedy,
+                ));
+            }
+        }
+        None
+    }
+}
+
+/// A line that holds a variable, or is nothing but a placeholder. Capitals alone say little: base64 has them.
+fn may_be_rendered(line: &str) -> bool {
+    let line = line.trim();
+    !line.starts_with('#')
+        && is_placeholder(&if line.contains(' ') { line.to_ascii_lowercase() } else { line.to_owned() })
+}

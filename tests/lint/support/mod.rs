@@ -1,0 +1,118 @@
+//! Trees of files to lint, and the two assertions that most tests make.
+
+mod cluster;
+mod pki;
+
+use std::collections::BTreeMap;
+
+use clustergen::files::FileSet;
+use clustergen::finding::{Finding, Severity};
+use clustergen::lint::{self, Options, Outcome};
+use clustergen::report::text;
+use time::macros::datetime;
+
+pub use cluster::*;
+pub use pki::*;
+
+#[derive(Clone)]
+pub struct Tree {
+    pub files: BTreeMap<String, String>,
+    pub options: Options,
+}
+
+impl Tree {
+    /// No files and no versions, on 1 June 2030.
+    pub fn new() -> Self {
+        Self {
+            files: BTreeMap::new(),
+            options: Options { now: Some(datetime!(2030-06-01 0:00 UTC)), ..Options::default() },
+        }
+    }
+
+    pub fn file(mut self, path: &str, text: impl Into<String>) -> Self {
+        self.files.insert(path.to_owned(), text.into());
+        self
+    }
+
+    pub fn kubernetes(mut self, version: &str) -> Self {
+        self.options.kubernetes = Some(version.parse().unwrap());
+        self
+    }
+
+    pub fn etcd(mut self, version: &str) -> Self {
+        self.options.etcd = Some(version.parse().unwrap());
+        self
+    }
+
+    /// Replaces text in every file whose path contains `part`. At least one must change.
+    #[track_caller]
+    pub fn replace(mut self, part: &str, old: &str, new: &str) -> Self {
+        let mut changed = false;
+        for (_, text) in
+            self.files.iter_mut().filter(|(path, text)| path.contains(part) && text.contains(old))
+        {
+            *text = text.replace(old, new);
+            changed = true;
+        }
+        assert!(changed, "no file at {part} holds {old}");
+        self
+    }
+
+    /// Removes every file whose path contains `part`.
+    pub fn without(mut self, part: &str) -> Self {
+        self.files.retain(|path, _| !path.contains(part));
+        self
+    }
+
+    pub fn file_set(&self) -> FileSet {
+        self.files.iter().map(|(path, text)| (path.as_str(), text.as_bytes())).collect()
+    }
+
+    pub fn lint(&self) -> Outcome {
+        lint::check(&self.file_set(), &self.options)
+    }
+
+    /// Errors and warnings.
+    pub fn problems(&self) -> Vec<Finding> {
+        self.lint().findings.into_iter().filter(|finding| finding.severity > Severity::Note).collect()
+    }
+
+    /// As the user sees them.
+    pub fn show(&self, findings: &[Finding]) -> String {
+        text::plain(&text::findings(findings, &self.file_set())).to_string()
+    }
+}
+
+/// Asserts that there is no error and no warning.
+#[track_caller]
+pub fn clean(tree: &Tree) {
+    let problems = tree.problems();
+    assert!(problems.is_empty(), "{}", tree.show(&problems));
+}
+
+/// Asserts that exactly these errors and warnings are found, each written as `error rule-name`.
+#[track_caller]
+pub fn finds(tree: &Tree, expected: &[&str]) {
+    let problems = tree.problems();
+    let found: Vec<String> = problems
+        .iter()
+        .map(|finding| format!("{:?} {}", finding.severity, finding.rule.name).to_lowercase())
+        .collect();
+    assert_eq!(found, expected, "\n{}", tree.show(&problems));
+}
+
+/// A rule's own test: `good` is clean, `bad` breaks that rule and no other, and the output is
+/// the snapshot named after the rule.
+#[track_caller]
+pub fn check(rule: &str, good: &Tree, bad: &Tree) {
+    clean(good);
+    let is_wanted = |finding: &Finding| finding.rule.name == rule;
+    assert!(!good.lint().findings.iter().any(is_wanted), "the good tree breaks {rule}");
+    let mut findings = bad.lint().findings;
+    findings.retain(|finding| finding.severity > Severity::Note || is_wanted(finding));
+    let shown = bad.show(&findings);
+    assert!(!findings.is_empty() && findings.iter().all(is_wanted), "expected only {rule}:\n{shown}");
+    insta::with_settings!({ snapshot_path => "../snapshots", prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!(rule, shown);
+    });
+}
