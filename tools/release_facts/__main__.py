@@ -26,9 +26,18 @@ def main() -> None:
         if options.inside:
             json.dump(observe(folder, options.etcd), sys.stdout)
             continue
-        command = [TOOLS / "sandbox", sys.executable, "-m", "release_facts", "--inside", options.product]
+        command: list[str | Path] = [
+            TOOLS / "sandbox",
+            sys.executable,
+            "-m",
+            "release_facts",
+            "--inside",
+            options.product,
+        ]
         command += [folder.resolve(), *(["--etcd", options.etcd.resolve()] if options.etcd else [])]
-        version, facts = json.loads(subprocess.run(command, cwd=TOOLS, stdout=subprocess.PIPE, check=True).stdout)
+        version, facts = json.loads(
+            subprocess.run(command, cwd=TOOLS, stdout=subprocess.PIPE, check=True).stdout
+        )
         for path, found in facts.items():
             table = Table(path)
             table.record(version, map(tuple, found))

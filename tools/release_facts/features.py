@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from .program import Program
 from .snapshot import STRING
-from .tables import Fact
+from .tables import Fact, Table
 
 GATE_IN_HELP = r"(\w+)=true\|false \([^)]*default=(true|false)\)"
 GATE_COMPLAINT = r"unrecognized feature gate: (\w+)|cannot set feature gate (\w+) to \w+, feature is locked"
@@ -45,11 +45,14 @@ def _refusals(program: Program, gates: set[str], value: str) -> tuple[set[str], 
     return unknown, locked
 
 
-def feature_gates(programs: list[Program], known: set[str]) -> Iterator[Fact]:
+def feature_gates(programs: list[Program], version: str) -> Iterator[Fact]:
     """The gates of any of `programs`. List the quickest to start first: it takes most of the probes."""
-    found: dict[str, str] = {}
+    table = Table("kubernetes/feature-gates.txt")
+    known, found = table.names(), {}
     for program in programs:
-        found |= {name: _default(default) for name, default in program.listed_in_help("feature-gates", GATE_IN_HELP)}
+        found |= {
+            name: _default(default) for name, default in program.listed_in_help("feature-gates", GATE_IN_HELP)
+        }
     # A kubelet or proxy prints its version before it looks at its gates, and so cannot be probed.
     for program in (program for program in programs if _refusals(program, {"NoSuchGate"}, "true")[0]):
         hidden = (_neighbours(program, set(found)) | known & set(program.memory.names.values())) - set(found)
@@ -58,7 +61,9 @@ def feature_gates(programs: list[Program], known: set[str]) -> Iterator[Fact]:
         also_unknown, locked_off = _refusals(program, hidden - unknown - locked_on, "true")
         found |= dict.fromkeys(hidden - unknown - also_unknown, "")
         found |= dict.fromkeys(locked_on, "on locked") | dict.fromkeys(locked_off, "off locked")
-    yield from found.items()
+    # The help shows no default for a hidden gate, so one that was read in the source stays.
+    recorded = table.details(version)
+    yield from ((name, detail or recorded.get(name, "").split(" ")[0]) for name, detail in found.items())
 
 
 def kubeadm_feature_gates(kubeadm: Program, version: str, known: set[str]) -> Iterator[Fact]:

@@ -58,7 +58,9 @@ class Types:
         for at in self._find_name(f"*{package.rsplit('/', 1)[-1]}.{name}"):
             for use in self.memory.find((at - self.base).to_bytes(4, "little")):
                 found = use - NAME
-                is_struct = found % WORD == 0 and self.kind(found) == STRUCT and self.memory.number(found + 16, 4)
+                is_struct = (
+                    found % WORD == 0 and self.kind(found) == STRUCT and self.memory.number(found + 16, 4)
+                )
                 if is_struct and self._package(found).endswith(package):
                     return found
         return None
@@ -75,7 +77,9 @@ class Types:
             return False
         methods = self.base + offset + END + WORD
         first = methods + self.memory.number(methods + 8, 4)
-        names = {self._name_at(first + index * METHOD_SIZE) for index in range(self.memory.number(methods + 4, 2))}
+        names = {
+            self._name_at(first + index * METHOD_SIZE) for index in range(self.memory.number(methods + 4, 2))
+        }
         return bool(names & {"UnmarshalJSON", "UnmarshalText"})
 
     def _keys(self, struct: int) -> Iterator[tuple[str, int]]:

@@ -44,7 +44,9 @@ def _etcd(etcd: Program) -> Observations:
 
 def _kubernetes(folder: Path, etcd: Path) -> Observations:
     programs = {name: Program(folder / name) for name in (*SERVERS, "kubeadm")}
-    apiserver, manager, kubeadm = (programs[name] for name in ("kube-apiserver", "kube-controller-manager", "kubeadm"))
+    apiserver, manager, kubeadm = (
+        programs[name] for name in ("kube-apiserver", "kube-controller-manager", "kubeadm")
+    )
     version = _version(apiserver.run("--version"))
 
     def known(table: str) -> set[str]:
@@ -52,9 +54,14 @@ def _kubernetes(folder: Path, etcd: Path) -> Observations:
 
     facts = {
         **{f"flags/{name}": programs[name].flags() for name in SERVERS},
-        **{f"fields/{table}": programs[by].config_fields(group, at) for table, (by, group, at) in CONFIG_FILES.items()},
-        "feature-gates": features.feature_gates([programs[name] for name in SERVERS], known("feature-gates")),
-        "kubeadm-feature-gates": features.kubeadm_feature_gates(kubeadm, version, known("kubeadm-feature-gates")),
+        **{
+            f"fields/{table}": programs[by].config_fields(group, at)
+            for table, (by, group, at) in CONFIG_FILES.items()
+        },
+        "feature-gates": features.feature_gates([programs[name] for name in SERVERS], version),
+        "kubeadm-feature-gates": features.kubeadm_feature_gates(
+            kubeadm, version, known("kubeadm-feature-gates")
+        ),
         "admission-plugins": features.admission_plugins(apiserver),
         "controllers": features.controllers(manager, known("controllers")),
         "cipher-suites": features.cipher_suites(apiserver),

@@ -2,10 +2,12 @@
 
 import re
 import subprocess
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from .gotypes import Types
 from .snapshot import STRING, WORD, Snapshot
@@ -62,7 +64,9 @@ class Program:
 
     def run(self, *arguments: str) -> str:
         """What it prints. The caller makes sure that it exits before it serves anything."""
-        done = subprocess.run([self.path, *arguments], capture_output=True, text=True, timeout=60, check=False)
+        done = subprocess.run(
+            [self.path, *arguments], capture_output=True, text=True, timeout=60, check=False
+        )
         return done.stdout + done.stderr
 
     @cached_property
@@ -75,7 +79,9 @@ class Program:
         memory, found = self.memory, []
         for address, name in memory.names.items():
             value = address + self.strings_before_value * STRING
-            if (interface := memory.number(memory.number(value))) and re.fullmatch(r"[a-z][a-z0-9_.-]*", name):
+            if (interface := memory.number(memory.number(value))) and re.fullmatch(
+                r"[a-z][a-z0-9_.-]*", name
+            ):
                 usage, default = memory.string(value - STRING), memory.string(value + STRING)
                 if usage is not None and default is not None:
                     found.append((interface, name, value, " " in usage))
@@ -101,23 +107,32 @@ class Program:
         kind, default = self._kind(value), self.memory.string(value + STRING) or ""
         if name == "feature-gates":
             return "boolmap", ""
-        if self.package == "pflag" and kind != "bool" and self.memory.string(value + BARE_VALUE):
-            kind = "switch"
+        if self.package == "pflag" and kind == "string" and (bare := self.memory.string(value + BARE_VALUE)):
+            kind = "bool" if bare == "true" else "switch"
         return kind, "" if default == "<nil>" else default.removeprefix("[").removesuffix("]")
 
     def flags(self) -> Iterator[Fact]:
         # Libraries register flags with Go's own `flag` too. The program's, which sort last, win.
-        ranked = [(self._type_name(v) != GO_FLAG, name, self._describe(name, v)) for name, v in self._candidates[1]]
+        ranked = [
+            (self._type_name(v) != GO_FLAG, name, self._describe(name, v)) for name, v in self._candidates[1]
+        ]
         found = {"help": ("bool", "false")}
         for _, name, description in sorted(ranked):
             found[name] = found[name.replace("_", "-")] = description
-        samples = {name: f"--{name}={SAMPLES.get(kind, default or '1')}" for name, (kind, default) in found.items()}
+        samples = {
+            name: f"--{name}={SAMPLES.get(kind, default or '1')}" for name, (kind, default) in found.items()
+        }
         accepted = self._accepted(samples)
+        if missed := set(re.findall(r"^ {2,6}(?:-\w, )?--([a-z][\w-]*)", self.help, re.MULTILINE)) - accepted:
+            print(
+                f"{self.path}: in the help, but not found or not accepted: {sorted(missed)}", file=sys.stderr
+            )
         for name in accepted:
             if "_" not in name or name.replace("_", "-") not in accepted:
                 yield name, " ".join(found[name]).strip()
 
-    def listed_in_help(self, flag: str, pattern: str) -> list[str]:
+    def listed_in_help(self, flag: str, pattern: str) -> list[Any]:
+        """`re.findall` in the help of one flag."""
         usage = re.search(rf"^ +--{flag} .*?(?=^ +(?:-\w, )?--|\Z)", self.help, re.MULTILINE | re.DOTALL)
         return re.findall(pattern, " ".join(usage[0].split())) if usage else []
 
@@ -127,7 +142,9 @@ class Program:
         while waiting:
             output = self.run(*(samples[name] for name in waiting), NOT_A_FLAG)
             unknown = re.search(r"(?:unknown flag: --|not defined: -)([\w.-]+)", output)
-            complaint = unknown or re.search(r'invalid (?:argument|value) .* for (?:flag -|\\?"(?:-\w, )?--)([\w.-]+)', output)
+            complaint = unknown or re.search(
+                r'invalid (?:argument|value) .* for (?:flag -|\\?"(?:-\w, )?--)([\w.-]+)', output
+            )
             if not complaint:
                 raise SystemExit(f"{self.path} did not stop at {NOT_A_FLAG}: {output[:500]}")
             stop = waiting.index(complaint[1]) if complaint[1] in waiting else len(waiting)
@@ -144,7 +161,9 @@ class Program:
                 yield group, version, names.get(address + 2 * STRING)
 
     def config_fields(self, group: str, packages: list[str]) -> Iterator[Fact]:
-        kinds = {(version, kind) for _, version, kind in self.group_versions(group.__eq__)} | REGISTERED_ON_USE
+        kinds = {
+            (version, kind) for _, version, kind in self.group_versions(group.__eq__)
+        } | REGISTERED_ON_USE
         for version, kind in kinds:
             if kind and re.fullmatch(r"[A-Z]\w+(Config|Configuration|Status)", kind):
                 for package in packages:

@@ -29,11 +29,13 @@ RULE_PARTS = {
     "resourceNames": "names",
     "nonResourceURLs": "urls",
 }
-GROUPS_WITHOUT_DOMAIN = {"apps", "autoscaling", "batch", "extensions", "policy"}
+GROUP = re.compile(r"apps|autoscaling|batch|extensions|policy|.+\.k8s\.io")
 
 
 def _get(path: str) -> Any:
-    request = urllib.request.Request(f"https://127.0.0.1:6443{path}", headers={"Authorization": f"Bearer {TOKEN}"})
+    request = urllib.request.Request(
+        f"https://127.0.0.1:6443{path}", headers={"Authorization": f"Bearer {TOKEN}"}
+    )
     context = ssl.create_default_context()
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     with urllib.request.urlopen(request, context=context, timeout=10) as response:
@@ -43,7 +45,9 @@ def _get(path: str) -> Any:
 
 def _arguments(folder: Path) -> list[str]:
     key, tokens = folder / "sa.key", folder / "tokens.csv"
-    subprocess.run(["openssl", "ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", key], check=True)
+    subprocess.run(
+        ["openssl", "ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", key], check=True
+    )
     tokens.write_text(f"{TOKEN},admin,1,system:masters\n")
     return [
         "--advertise-address=192.0.2.1",
@@ -59,9 +63,8 @@ def _arguments(folder: Path) -> list[str]:
 
 
 def _registered_versions(apiserver: Program, arguments: list[str]) -> set[str]:
-    """Those that --runtime-config may name. With no etcd to dial, a bad audit policy ends a good start."""
-    is_group = lambda name: name in GROUPS_WITHOUT_DOMAIN or name.endswith(".k8s.io")  # noqa: E731
-    names = {f"{group}/{version}" for group, version, _ in apiserver.group_versions(is_group)}
+    """Those that --runtime-config may name. An empty audit policy ends a start that got past them."""
+    names = {f"{group}/{version}" for group, version, _ in apiserver.group_versions(GROUP.fullmatch)}
     while True:
         setting = ",".join(f"{name}=true" for name in names)
         output = apiserver.run(*arguments, f"--runtime-config={setting}", "--audit-policy-file=/dev/null")
@@ -82,7 +85,9 @@ def served_facts(apiserver: Program, etcd: Path) -> dict[str, list[Fact]]:
         arguments = _arguments(folder)
 
         def start(*command: str | Path) -> subprocess.Popen[bytes]:
-            child = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+            child = stack.enter_context(
+                subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            )
             stack.callback(child.kill)
             return child
 
@@ -96,7 +101,9 @@ def served_facts(apiserver: Program, etcd: Path) -> dict[str, list[Fact]]:
             except OSError:
                 time.sleep(0.5)
         served = {"v1"} | {v["groupVersion"] for group in _get("/apis")["groups"] for v in group["versions"]}
-        roles, bindings = (_get(f"{RBAC}/{kind}")["items"] for kind in ("clusterroles", "clusterrolebindings"))
+        roles, bindings = (
+            _get(f"{RBAC}/{kind}")["items"] for kind in ("clusterroles", "clusterrolebindings")
+        )
     return {
         "api-versions": [(name, "on" if name in served else "off") for name in registered | served],
         "roles": [(role["metadata"]["name"], "") for role in roles],
@@ -113,4 +120,9 @@ def served_facts(apiserver: Program, etcd: Path) -> dict[str, list[Fact]]:
 def _rules(role: Any) -> Iterator[Fact]:
     name = role["metadata"]["name"]
     for rule in role["rules"] if BOOTSTRAP_ROLES.fullmatch(name) else []:
-        yield name, " ".join(f"{word}={','.join(sorted(rule[key]))}" for key, word in RULE_PARTS.items() if key in rule)
+        yield (
+            name,
+            " ".join(
+                f"{word}={','.join(sorted(rule[key]))}" for key, word in RULE_PARTS.items() if key in rule
+            ),
+        )

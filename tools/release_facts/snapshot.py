@@ -18,26 +18,17 @@ WORD = 8
 STRING = 2 * WORD
 LONGEST_NAME = 100
 GO_HEAP = range(0xC000000000, 0xC500000000)
-WRITING_OUTPUT = re.compile(r"1 0x[12] ")
+WRITE = 1
+"""The number of that system call on x86-64."""
 
 
 class Snapshot:
     def __init__(self, program: Path) -> None:
-        # With a pipe that is already full, the program blocks at its first word.
-        reader, writer = os.pipe()
-        os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
-        child = subprocess.Popen([program, "--help"], stdout=writer, stderr=writer, stdin=subprocess.DEVNULL)
-        try:
-            while not _is_writing(child.pid):
-                if child.poll() is not None:
-                    raise SystemExit(f"{program} ended without printing its help")
-                time.sleep(0.02)
-            self.regions = _read_memory(child.pid, program)
-        finally:
-            child.kill()
-            child.wait()
-            os.close(reader)
-            os.close(writer)
+        # Standard error comes second, since some programs log to it before they have defined their flags.
+        regions = _stop_at_first_word(program, "stdout") or _stop_at_first_word(program, "stderr")
+        if not regions:
+            raise SystemExit(f"{program} ended without printing its help")
+        self.regions = regions
         self._starts = sorted(self.regions)
 
     def read(self, address: int, length: int) -> bytes:
@@ -75,9 +66,33 @@ class Snapshot:
         return names
 
 
-def _is_writing(pid: int) -> bool:
-    calls = Path(f"/proc/{pid}/task").glob("*/syscall")
-    return any(WRITING_OUTPUT.match(call.read_text()) for call in calls)
+def _stop_at_first_word(program: Path, stream: str) -> dict[int, bytes] | None:
+    """With a pipe that is already full, the program blocks as soon as it writes."""
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    out, errors, number = (
+        (writer, subprocess.DEVNULL, 1) if stream == "stdout" else (subprocess.DEVNULL, writer, 2)
+    )
+    child = subprocess.Popen([program, "--help"], stdout=out, stderr=errors)
+    try:
+        while child.poll() is None:
+            if _is_writing(child.pid, number):
+                return _read_memory(child.pid, program)
+            time.sleep(0.02)
+        return None
+    finally:
+        child.kill()
+        child.wait()
+        os.close(reader)
+        os.close(writer)
+
+
+def _is_writing(pid: int, descriptor: int) -> bool:
+    try:
+        calls = Path(f"/proc/{pid}/task").glob("*/syscall")
+        return any(call.read_text().startswith(f"{WRITE} {descriptor:#x} ") for call in calls)
+    except OSError:  # A thread ended meanwhile.
+        return False
 
 
 def _read_memory(pid: int, program: Path) -> dict[int, bytes]:

@@ -75,6 +75,9 @@ class Table:
     def names(self) -> set[str]:
         return {name for name, _ in self.facts}
 
+    def details(self, version: str) -> dict[str, str]:
+        return dict(fact for fact, held in self.facts.items() if parse_version(version)[0] in held)
+
     def record(self, version: str, found: Iterable[Fact]) -> None:
         """Makes `found` the complete, measured list of one release."""
         minor, patch = parse_version(version)
@@ -95,7 +98,9 @@ class Table:
         present = {(name, minor) for (name, _), held in self.facts.items() for minor in held}
 
         def doubt(name: str, minor: Minor | None) -> str:
-            settled = not minor or minor in complete or (name, minor) in present or (name, minor) in self.absent
+            settled = (
+                not minor or minor in complete or (name, minor) in present or (name, minor) in self.absent
+            )
             return "" if settled else "?"
 
         rows = []
@@ -106,7 +111,9 @@ class Table:
                 if last == self.minors[-1] and held[last][1] is None:
                     end = ""
                 span = start if start == end else f"{start}..{end}"
-                spans.append(doubt(name, self._neighbour(first, -1)) + span + doubt(name, self._neighbour(last, 1)))
+                spans.append(
+                    doubt(name, self._neighbour(first, -1)) + span + doubt(name, self._neighbour(last, 1))
+                )
             if spans:
                 rows.append((name, min(held), f"{name} {','.join(spans)} {detail}".rstrip()))
         lists = [f"{evidence} {','.join(spans)}" for evidence, spans in self.lists.items() if spans]
@@ -116,7 +123,11 @@ class Table:
         runs: list[tuple[Minor, Minor]] = []
         for minor in sorted(held):
             previous = runs[-1][1] if runs else None
-            if previous and previous == self._neighbour(minor, -1) and held[previous][1] is held[minor][0] is None:
+            if (
+                previous
+                and previous == self._neighbour(minor, -1)
+                and held[previous][1] is held[minor][0] is None
+            ):
                 runs[-1] = (runs[-1][0], minor)
             else:
                 runs.append((minor, minor))
