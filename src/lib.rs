@@ -7,6 +7,7 @@ pub mod files;
 pub mod finding;
 pub mod inventory;
 pub mod lint;
+pub mod lock;
 pub mod model;
 pub mod pki;
 pub mod plan;

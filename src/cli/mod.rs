@@ -3,12 +3,20 @@
 mod author;
 mod inspect;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
 
+/// What a shell reports for a program that SIGPIPE ended.
+const BROKEN_PIPE: u8 = 141;
+
 #[derive(Parser)]
-#[command(version, about)]
+#[command(
+    version,
+    about,
+    after_help = "Example:\n  clustergen init --control-plane cp1=192.0.2.11\n  clustergen render\n  clustergen lint"
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -38,8 +46,18 @@ pub fn main() -> ExitCode {
     match result {
         Ok(Verdict::Fine) => ExitCode::SUCCESS,
         Ok(Verdict::Faulty) => ExitCode::from(1),
+        // Whoever read the output has seen enough, as with `| head`.
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::from(BROKEN_PIPE)
+        }
         Err(error) => {
-            anstream::eprintln!("error: {error:#}");
+            for line in format!("error: {error:#}").lines() {
+                let _ = writeln!(anstream::stderr(), "{}", crate::report::printable(line));
+            }
             ExitCode::from(2)
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod release;
 pub mod repository;
+pub mod spec;
 mod syntax;
 
 pub use syntax::unreadable;
@@ -12,7 +13,7 @@ use crate::model::Cluster;
 
 /// The registry: every rule, for `explain`, `diagnose`, the reference and SARIF.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    [syntax::RULES, release::RULES, repository::RULES].into_iter().flatten().copied()
+    [syntax::RULES, release::RULES, repository::RULES, spec::RULES].into_iter().flatten().copied()
 }
 
 /// What the rules made of one cluster.

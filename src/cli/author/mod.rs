@@ -1,12 +1,40 @@
 //! Commands that work from a spec.
 
+mod certs;
+mod init;
+mod render;
+
+use std::io::Write;
+
 use super::Verdict;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Init(init::Arguments),
+    Render(render::Render),
+    Diff(render::Diff),
+    /// List, renew and rotate certificates and keys
+    #[command(
+        subcommand,
+        after_help = "Example:\n  clustergen certs list rendered/prod --expires-within 30d"
+    )]
+    Certs(certs::Command),
+    /// Print the spec's JSON Schema, for editors
+    #[command(after_help = "Example:\n  clustergen schema > spec.schema.json")]
+    Schema,
+}
 
 impl Command {
     pub(super) fn run(self) -> anyhow::Result<Verdict> {
-        match self {}
+        match self {
+            Self::Init(arguments) => arguments.run(),
+            Self::Render(arguments) => arguments.run(),
+            Self::Diff(arguments) => arguments.run(),
+            Self::Certs(command) => command.run(),
+            Self::Schema => {
+                anstream::stdout().write_all(crate::spec::SCHEMA.as_bytes())?;
+                Ok(Verdict::Fine)
+            }
+        }
     }
 }

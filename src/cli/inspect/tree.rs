@@ -90,6 +90,9 @@ impl Tree {
         let Scan { files, unchecked, staged } = &self.scan;
         let mut outcome = lint::check(files, options);
         outcome.findings.extend(repository::keys_in_git(staged, files));
+        let (specs, findings) = crate::workspace::check_specs(files);
+        outcome.checked.files += specs;
+        outcome.findings.extend(findings);
         outcome.unchecked.extend(unchecked.iter().cloned());
         outcome.unchecked.sort();
         outcome.unchecked.dedup();

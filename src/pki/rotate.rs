@@ -1,0 +1,79 @@
+//! Replaces a CA or a cluster-wide key, one stage at a time.
+
+use std::fmt;
+
+use super::update::new_encryption_key;
+use super::{Authority, Error, Keyset, Stage, Store, Workshop};
+
+/// Something that every host must agree on, and that therefore changes in stages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Secret {
+    Authority(Authority),
+    ServiceAccount,
+    Encryption,
+}
+
+impl Secret {
+    pub const ALL: [Self; 5] = [
+        Self::Authority(Authority::Cluster),
+        Self::Authority(Authority::Etcd),
+        Self::Authority(Authority::FrontProxy),
+        Self::ServiceAccount,
+        Self::Encryption,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Authority(Authority::Cluster) => "ca",
+            Self::Authority(Authority::Etcd) => "etcd-ca",
+            Self::Authority(Authority::FrontProxy) => "front-proxy-ca",
+            Self::ServiceAccount => "service-account",
+            Self::Encryption => "encryption",
+        }
+    }
+}
+
+impl fmt::Display for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl Workshop<'_> {
+    /// Moves to stage `to`, or to the next one. Returns the stage reached.
+    pub fn rotate(self, store: &mut Store, secret: Secret, to: Option<Stage>) -> Result<Stage, Error> {
+        match secret {
+            Secret::Authority(authority) => {
+                let keyset = store.authority_mut(authority);
+                let is_in_use =
+                    self.cluster.pki.own.get(&authority).is_some_and(|own| own.is(&keyset.active));
+                let new_key = || {
+                    if is_in_use {
+                        Err(Error::OwnCaUnchanged(authority))
+                    } else {
+                        self.new_authority(authority)
+                    }
+                };
+                step(keyset, secret, to, new_key)
+            }
+            Secret::ServiceAccount => step(&mut store.service_account, secret, to, || self.new_signing_key()),
+            Secret::Encryption if !self.cluster.kubernetes.encrypts_secrets() => Err(Error::NoEncryption),
+            Secret::Encryption => step(&mut store.encryption, secret, to, new_encryption_key),
+        }
+    }
+}
+
+fn step<T>(
+    keyset: &mut Keyset<T>,
+    secret: Secret,
+    to: Option<Stage>,
+    new_key: impl FnOnce() -> Result<T, Error>,
+) -> Result<Stage, Error> {
+    let at = keyset.stage;
+    let to = to.unwrap_or(at.next());
+    if keyset.step(to, new_key)? {
+        return Ok(to);
+    }
+    let next = if to > at { at.next() } else { Stage::TrustBoth };
+    Err(Error::StageSkipped { secret, at, to, next })
+}

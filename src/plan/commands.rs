@@ -1,0 +1,78 @@
+//! The shell commands that steps are made of.
+
+use super::{Site, Step};
+use crate::lock::Memory;
+use crate::pki::{Authority, Leaf};
+use crate::release::{Etcd, Program};
+use crate::render::{ETCDCTL_ENV, quote::shell_word};
+use crate::spec::{Cluster, Host, Install};
+
+pub const KUBECTL: &str = "kubectl --kubeconfig users/super-admin.conf";
+pub const RELOAD_UNITS: &str = "systemctl daemon-reload";
+const CURL: &str = "curl -fsS -m 5 --noproxy \"*\"";
+
+/// Repeats a command until it succeeds, for at most three minutes.
+pub fn until(command: &str) -> String {
+    format!("timeout 180 sh -c {}", shell_word(&format!("until {command}; do sleep 1; done")))
+}
+
+pub fn systemctl(action: &str, programs: &[Program]) -> String {
+    format!(
+        "systemctl {action} {}",
+        programs.iter().map(|program| program.name()).collect::<Vec<_>>().join(" ")
+    )
+}
+
+/// Repeats an `etcdctl` command against the member on the same host until it succeeds.
+pub fn etcdctl(arguments: &str) -> String {
+    format!("(set -a; . {ETCDCTL_ENV}; {})", until(&format!("etcdctl {arguments}")))
+}
+
+pub fn etcd_health(etcd: Etcd) -> String {
+    etcdctl(if etcd.has_v3_api() { "endpoint health" } else { "cluster-health" })
+}
+
+/// Waits until one program on one host works.
+pub fn health(cluster: &Cluster, memory: &Memory, host: &Host, program: Program) -> String {
+    let (release, settings) = (cluster.kubernetes, cluster.settings_on(host, program));
+    let is_set =
+        |flag: &str, field: &str| settings.args.contains_key(flag) || settings.config.contains_key(field);
+    let keeps_secure_port = !is_set("secure-port", "") && !is_set("bind-address", "");
+    let secure = |port: u16| format!("{CURL} -k https://127.0.0.1:{port}/healthz");
+    until(&match program {
+        Program::Etcd => return etcd_health(memory.etcd.version),
+        Program::Apiserver => {
+            // With a certificate, so that it also works where anonymous callers are refused.
+            let (ca, client) = (Authority::Cluster.stem(), Leaf::APISERVER_TO_KUBELET.stem());
+            let path = if release.has_readyz() { "readyz" } else { "healthz" };
+            let url = format!("https://{}/{path}", cluster.api_socket(host));
+            format!("{CURL} --cacert {ca}.crt --cert {client}.crt --key {client}.key -g \"{url}\"")
+        }
+        Program::ControllerManager if release.controller_manager_has_secure_port() && keeps_secure_port => {
+            secure(10257)
+        }
+        Program::Scheduler if release.scheduler_has_secure_port() && keeps_secure_port => secure(10259),
+        Program::Kubelet
+            if !is_set("healthz-port", "healthzPort")
+                && !is_set("healthz-bind-address", "healthzBindAddress") =>
+        {
+            format!("{CURL} http://127.0.0.1:10248/healthz")
+        }
+        // There is no port to ask, so see that it is still there after a moment.
+        _ if cluster.install == Install::Kubeadm && program != Program::Kubelet => {
+            format!("sleep 2 && crictl ps -q --name \"^{program}$\" | grep -q .")
+        }
+        _ => format!("sleep 2 && systemctl is-active {program}"),
+    })
+}
+
+pub fn load_balancer(title: &str) -> Step {
+    Step { on: Site::LoadBalancer, ..Step::here(title) }
+        .copy(["/etc/haproxy/haproxy.cfg".to_owned()])
+        .run("haproxy -c -f /etc/haproxy/haproxy.cfg")
+        .run("systemctl reload-or-restart haproxy")
+}
+
+pub fn apply_objects() -> Step {
+    Step::here("Apply the API objects").run(until(&format!("{KUBECTL} apply -R -f cluster")))
+}

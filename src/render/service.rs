@@ -1,0 +1,180 @@
+//! One program on one host: its flags, its config and the files that they name. Both installers start from this.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::manifest::short_digest;
+use super::{Inputs, Installed, Output, kubeconfig, templates};
+use crate::pki::{Authority, Leaf};
+use crate::release::Program;
+use crate::spec::{Host, Install, Settings, merge_config};
+use crate::yaml;
+
+pub struct Service<'a> {
+    pub inputs: Inputs<'a>,
+    pub host: &'a Host,
+    pub program: Program,
+    /// By name without dashes. Several values repeat the flag.
+    pub flags: BTreeMap<String, Vec<String>>,
+    /// The path and content of its config file.
+    pub config: Option<(&'static str, Map<String, Value>)>,
+    /// By path on the host. A flag gets its path from the call that adds the file, so that none is left out.
+    pub files: Vec<(String, Output)>,
+    inert_files: Vec<String>,
+    pub kubeadm_args: Option<String>,
+}
+
+impl<'a> Service<'a> {
+    pub fn new(inputs: Inputs<'a>, host: &'a Host, program: Program) -> Self {
+        Self {
+            inputs,
+            host,
+            program,
+            flags: BTreeMap::new(),
+            config: None,
+            files: Vec::new(),
+            inert_files: Vec::new(),
+            kubeadm_args: None,
+        }
+    }
+
+    pub fn flag(&mut self, name: &str, value: impl ToString) {
+        self.flags.insert(name.to_owned(), vec![value.to_string()]);
+    }
+
+    pub fn configure(&mut self, path: &'static str, config: Value) {
+        if let Value::Object(config) = config {
+            merge_config(&mut self.config.get_or_insert((path, Map::new())).1, &config);
+        }
+    }
+
+    /// Adds a file, and returns its path.
+    pub fn file(&mut self, path: impl Into<String>, output: Output) -> String {
+        let path = path.into();
+        self.files.push((path.clone(), output));
+        path
+    }
+
+    /// Adds a file that only carries the flags or config, or that the program itself never reads.
+    pub fn inert_file(&mut self, path: impl Into<String>, output: Output) {
+        let path = self.file(path, output);
+        self.inert_files.push(path);
+    }
+
+    pub fn file_flag(&mut self, name: &str, path: &str, output: Output) {
+        let path = self.file(path, output);
+        self.flag(name, path);
+    }
+
+    /// Adds everything that is trusted for a CA, and returns the path.
+    pub fn trust(&mut self, authority: Authority) -> String {
+        self.file(format!("{}.crt", authority.stem()), Output::public(self.inputs.store.bundle(authority)))
+    }
+
+    pub fn trust_flag(&mut self, name: &str, authority: Authority) {
+        let path = self.trust(authority);
+        self.flag(name, path);
+    }
+
+    /// Adds this host's certificate and key, and returns their paths.
+    pub fn pair(&mut self, leaf: &Leaf) -> (String, String) {
+        let issued = self.inputs.store.leaves.get(&leaf.id(self.host));
+        let (cert, key) = issued.map_or(("", ""), |issued| (&issued.cert, &issued.key));
+        let stem = leaf.stem();
+        (
+            self.file(format!("{stem}.crt"), Output::public(cert)),
+            self.file(format!("{stem}.key"), Output::private(key)),
+        )
+    }
+
+    pub fn pair_flags(&mut self, cert_flag: &str, key_flag: &str, leaf: &Leaf) {
+        let (cert, key) = self.pair(leaf);
+        self.flag(cert_flag, cert);
+        self.flag(key_flag, key);
+    }
+
+    /// Adds `/etc/kubernetes/NAME.conf` with the files that it names, and returns its path.
+    pub fn kubeconfig(&mut self, name: &str, server: &str, leaf: &Leaf) -> String {
+        let user = leaf.user(&self.inputs.holder(self.host));
+        // kubeadm compares the embedded CA with its own, and some releases do not follow a path.
+        let ca_path =
+            (self.inputs.cluster.install == Install::Systemd).then(|| self.trust(Authority::Cluster));
+        let pair = self.pair(leaf);
+        let text = kubeconfig::for_host(self.inputs, server, &user, ca_path, pair);
+        self.file(format!("/etc/kubernetes/{name}.conf"), Output::public(text))
+    }
+
+    /// Runs `add`, and marks the files that it adds as ones that this program never reads.
+    pub fn beside(&mut self, add: impl FnOnce(&mut Self)) {
+        let before = self.files.len();
+        add(self);
+        let (own, added) = self.files.split_at(before);
+        let added = added.iter().map(|(path, _)| path).filter(|path| own.iter().all(|(own, _)| own != *path));
+        self.inert_files.extend(added.cloned());
+    }
+
+    /// Puts the user's settings on top.
+    pub fn apply(&mut self, settings: Settings) {
+        self.flags.extend(settings.args);
+        if let Some((_, config)) = &mut self.config {
+            merge_config(config, &settings.config);
+        }
+        for (path, file) in settings.files {
+            self.file(
+                path,
+                Output { private: file.private, ..Output::public(file.text.unwrap_or_default()) },
+            );
+        }
+    }
+
+    pub fn write_config(&mut self) {
+        if let Some((path, config)) = self.config.clone() {
+            self.inert_file(path, yaml_file(&Value::Object(config)));
+        }
+    }
+
+    /// Each flag's name and value, once per repeat.
+    pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.flags
+            .iter()
+            .flat_map(|(name, values)| values.iter().map(move |value| (name.as_str(), value.as_str())))
+    }
+
+    pub fn arguments(&self) -> impl Iterator<Item = String> {
+        self.pairs().map(|(name, value)| format!("--{name}={value}"))
+    }
+
+    pub fn version(&self) -> String {
+        match self.program {
+            Program::Etcd => self.inputs.memory.etcd.version.to_string(),
+            _ => self.inputs.cluster.kubernetes.to_string(),
+        }
+    }
+
+    pub fn describe(&self) -> Installed {
+        // etcd reads these only while its data folder is empty.
+        let flags: Vec<_> = self.pairs().filter(|(name, _)| !name.starts_with("initial-cluster")).collect();
+        let settings = serde_json::json!([flags, self.config]).to_string();
+        let mut files: Vec<String> = self.files.iter().map(|(path, _)| path.clone()).collect();
+        files.sort();
+        files.dedup();
+        Installed {
+            host: self.host.name.clone(),
+            program: self.program,
+            version: self.version(),
+            settings: short_digest(settings.as_bytes()),
+            files,
+            inert_files: self.inert_files.clone(),
+            kubeadm_args: self.kubeadm_args.clone(),
+        }
+    }
+}
+
+pub fn yaml_file(value: &Value) -> Output {
+    Output::public(templates::NOTICE.to_owned() + &yaml::write::document(value))
+}
+
+pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}

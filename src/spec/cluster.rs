@@ -1,0 +1,232 @@
+//! A validated cluster. Nothing that takes one checks it again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+
+use serde::{Deserialize, Serialize};
+use time::Duration;
+
+use super::{Address, Endpoint, Network, Pki, Preset, Settings};
+use crate::release::{Etcd, Kubernetes, Program};
+
+const ETCD_CLIENT_PORT: u16 = 2379;
+const ETCD_PEER_PORT: u16 = 2380;
+
+#[derive(Debug)]
+pub struct Cluster {
+    pub name: String,
+    pub kubernetes: Kubernetes,
+    pub endpoint: Endpoint,
+    pub api_port: u16,
+    pub install: Install,
+    pub preset: Preset,
+    pub network: Network,
+    /// When absent, the lock decides.
+    pub etcd_version: Option<Etcd>,
+    pub etcd_token: Option<String>,
+    pub pki: Pki,
+    pub extra_sans: BTreeSet<Address>,
+    pub oidc: Option<Oidc>,
+    pub has_proxy: bool,
+    pub has_dns: bool,
+    pub dns_image: Option<String>,
+    /// For every host: the preset's settings, then the spec's.
+    pub settings: BTreeMap<Program, Settings>,
+    /// Ordered by name.
+    pub hosts: Vec<Host>,
+    pub users: Vec<User>,
+    pub bindings: Vec<Binding>,
+}
+
+impl Cluster {
+    pub fn hosts_with(&self, role: Role) -> impl Iterator<Item = &Host> {
+        self.hosts.iter().filter(move |host| host.has(role))
+    }
+
+    pub fn host(&self, name: &str) -> Option<&Host> {
+        self.hosts.binary_search_by(|host| host.name.as_str().cmp(name)).ok().map(|index| &self.hosts[index])
+    }
+
+    /// The user's settings for one program on one host. The host's own win, key by key.
+    pub fn settings_on(&self, host: &Host, program: Program) -> Settings {
+        let mut settings = self.settings.get(&program).cloned().unwrap_or_default();
+        if let Some(own) = host.settings.get(&program) {
+            settings.overlay(own);
+        }
+        settings
+    }
+
+    /// Everybody who gets a kubeconfig.
+    pub fn user_names(&self) -> impl Iterator<Item = &str> {
+        ["super-admin", "admin"].into_iter().chain(self.users.iter().map(|user| user.name.as_str()))
+    }
+
+    pub fn api_url(&self) -> String {
+        format!("https://{}", self.endpoint)
+    }
+
+    /// Where one control plane's apiserver listens.
+    pub fn api_socket(&self, host: &Host) -> SocketAddr {
+        SocketAddr::new(host.address, self.api_port)
+    }
+
+    /// Whether the endpoint is something other than the only apiserver's own address.
+    pub fn has_balancer(&self) -> bool {
+        let is_direct = |host: &Host| match &self.endpoint.host {
+            Address::Name(name) => *name == host.name,
+            Address::Ip(ip) => host.addresses.contains(ip),
+        };
+        self.endpoint.port != self.api_port || !self.hosts_with(Role::ControlPlane).all(is_direct)
+    }
+
+    /// The parts of `kubeadm init` that would install what the spec turns off.
+    pub fn skipped_kubeadm_phases(&self) -> Vec<&'static str> {
+        let addons = [("addon/coredns", self.has_dns), ("addon/kube-proxy", self.has_proxy)];
+        addons.into_iter().filter(|(_, is_wanted)| !is_wanted).map(|(phase, _)| phase).collect()
+    }
+
+    /// The identity providers' and anonymous callers' rules go in a file, which excludes the OIDC flags.
+    pub fn has_authentication_file(&self) -> bool {
+        !self.preset.anonymous_paths.is_empty()
+    }
+}
+
+/// Who starts the control plane and the kubelets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Install {
+    Systemd,
+    Kubeadm,
+}
+
+impl fmt::Display for Install {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Systemd => "systemd",
+            Self::Kubeadm => "kubeadm",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    ControlPlane,
+    Etcd,
+    Worker,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::ControlPlane, Self::Etcd, Self::Worker];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ControlPlane => "control-plane",
+            Self::Etcd => "etcd",
+            Self::Worker => "worker",
+        }
+    }
+
+    pub fn runs(self, program: Program) -> bool {
+        match program {
+            Program::Etcd => self == Self::Etcd,
+            Program::Apiserver | Program::ControllerManager | Program::Scheduler => {
+                self == Self::ControlPlane
+            }
+            Program::Kubelet | Program::Proxy => self != Self::Etcd,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Host {
+    pub name: String,
+    /// The first address in the cluster's primary family: the one that other hosts dial.
+    pub address: IpAddr,
+    /// The first address in each of the cluster's families.
+    pub node_addresses: Vec<IpAddr>,
+    pub addresses: Vec<IpAddr>,
+    pub roles: BTreeSet<Role>,
+    /// A control plane's role label included.
+    pub labels: BTreeMap<String, String>,
+    /// A control plane that is no worker has the role taint too.
+    pub taints: BTreeSet<Taint>,
+    pub etcd_name: String,
+    pub etcd_data_dir: String,
+    pub settings: BTreeMap<Program, Settings>,
+}
+
+impl Host {
+    pub fn has(&self, role: Role) -> bool {
+        self.roles.contains(&role)
+    }
+
+    pub fn runs(&self, program: Program) -> bool {
+        self.roles.iter().any(|role| role.runs(program))
+    }
+
+    /// Under kubeadm: whether it has settings of its own that only a patch can deliver.
+    pub fn has_kubeadm_patches(&self) -> bool {
+        self.settings.iter().any(|(program, own)| match program {
+            Program::Etcd | Program::Proxy => false,
+            Program::Kubelet => !own.config.is_empty(),
+            _ => !own.args.is_empty(),
+        })
+    }
+
+    pub fn etcd_client_url(&self) -> String {
+        format!("https://{}", SocketAddr::new(self.address, ETCD_CLIENT_PORT))
+    }
+
+    /// Where `etcdctl` on the host itself dials.
+    pub fn etcd_local_url(&self) -> String {
+        format!("https://127.0.0.1:{ETCD_CLIENT_PORT}")
+    }
+
+    pub fn etcd_peer_url(&self) -> String {
+        format!("https://{}", SocketAddr::new(self.address, ETCD_PEER_PORT))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Taint {
+    pub key: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub value: String,
+    pub effect: &'static str,
+}
+
+impl fmt::Display for Taint {
+    /// Always with `=`, which old kubelets require.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}:{}", self.key, self.value, self.effect)
+    }
+}
+
+#[derive(Debug)]
+pub struct User {
+    pub name: String,
+    pub groups: BTreeSet<String>,
+    pub lifetime: Option<Duration>,
+}
+
+/// Everybody who holds one cluster role, in one namespace or in all.
+#[derive(Debug)]
+pub struct Binding {
+    pub role: String,
+    pub namespace: Option<String>,
+    pub users: BTreeSet<String>,
+    pub groups: BTreeSet<String>,
+}
+
+#[derive(Debug)]
+pub struct Oidc {
+    pub issuer: String,
+    pub client_id: String,
+    pub username_claim: String,
+    pub username_prefix: String,
+    pub groups_claim: Option<String>,
+    pub groups_prefix: String,
+    /// PEM, when the system's roots do not cover the issuer.
+    pub ca: Option<String>,
+}

@@ -1,0 +1,51 @@
+//! What the chosen release and installer can take.
+
+use super::Install;
+use super::table::{At, Reader, Value};
+use crate::release::Kubernetes;
+
+pub struct Target {
+    /// Absent when the spec's version is missing or bad; checks that need it then stay quiet.
+    pub kubernetes: Option<Kubernetes>,
+    pub install: Install,
+}
+
+impl Target {
+    pub fn new(reader: &Reader<'_>, kubernetes: Option<Kubernetes>, install: Option<At<Install>>) -> Self {
+        if let Some(At { value: Install::Kubeadm, place }) = &install
+            && let Some(release) = kubernetes.filter(|release| !release.has_kubeadm_config())
+        {
+            let message = format!(
+                "there is no kubeadm config for Kubernetes {release}: clustergen writes one from 1.15 on"
+            );
+            reader.error(place, message, "use `install = \"systemd\"`, or a newer release");
+            return Self { kubernetes, install: Install::Systemd };
+        }
+        Self { kubernetes, install: install.map_or(Install::Systemd, |install| install.value) }
+    }
+
+    pub fn is_kubeadm(&self) -> bool {
+        self.install == Install::Kubeadm
+    }
+
+    /// Refuses `value` unless the release answers `question` with yes.
+    pub fn needs(&self, value: &Value<'_>, question: fn(Kubernetes) -> bool, what: &str) -> Option<()> {
+        let Some(release) = self.kubernetes.filter(|release| !question(*release)) else { return Some(()) };
+        let first = Kubernetes::known().find(|known| question(known.with_patch()));
+        let first =
+            first.map_or_else(|| "a newer release".into(), |first| format!("{} or later", first.0.line()));
+        let message = format!("`{}` needs {what}, which Kubernetes {release} lacks", value.path);
+        value.reader.error(&value.key_place(), message, format!("remove it, or use {first}"));
+        None
+    }
+
+    /// Refuses `value` under kubeadm.
+    pub fn needs_systemd(&self, value: &Value<'_>, reason: &str) -> Option<()> {
+        if self.is_kubeadm() {
+            let message = format!("`{}` would have no effect: {reason}", value.path);
+            value.reader.error(&value.key_place(), message, "remove it, or use `install = \"systemd\"`");
+            return None;
+        }
+        Some(())
+    }
+}

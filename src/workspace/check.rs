@@ -1,0 +1,163 @@
+//! Whether the public files are what the spec requires, judged without any secret.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::Project;
+use super::output::Folder;
+use crate::files::{File, FileSet};
+use crate::finding::Finding;
+use crate::lock::{self, Liveness, Lock, Memory};
+use crate::pki::x509::Pem;
+use crate::pki::{self, Authority, EncryptionKey, Issued, Pair, Secret, SigningKey, Store};
+use crate::render::manifest::{self, FileRecord, Manifest};
+use crate::render::{self, Inputs};
+use crate::rules::spec::RENDERED_OUT_OF_DATE;
+use crate::{plan, spec};
+
+const LISTED_PATHS: usize = 5;
+
+pub enum Staleness {
+    /// There is no lock, or no output folder.
+    NotRendered,
+    /// What is out of date, a line each; none if all is current.
+    Differences(Vec<String>),
+}
+
+impl Project {
+    pub fn staleness(&self) -> anyhow::Result<Staleness> {
+        let (cluster, folder) = (&self.cluster, Folder::open(&self.out)?);
+        let (Some(lock), Some(old)) = (self.read_lock()?, folder.manifest()) else {
+            return Ok(Staleness::NotRendered);
+        };
+        let lock_path = self.lock_path().display().to_string();
+        let memory = match Memory::next(Some(&lock.cluster), cluster, &lock.cluster.id, &Liveness::Unstated) {
+            Ok((memory, _)) => memory,
+            Err(refusal) => {
+                return Ok(Staleness::Differences(vec![format!("{lock_path} ({})", refusal.reason)]));
+            }
+        };
+        let store = public_store(self, &lock, &folder);
+        let has_own_cas = cluster
+            .pki
+            .own
+            .iter()
+            .all(|(authority, own)| store.authority(*authority).all().any(|pair| own.is(pair)));
+        let is_lock_current = memory == lock.cluster
+            && lock.store.recipients == cluster.pki.recipients
+            && lock.spec == self.spec_name;
+        let mut differences: Vec<String> =
+            (!is_lock_current || !has_own_cas).then_some(lock_path).into_iter().collect();
+
+        let inputs = Inputs { cluster, memory: &memory, store: &store };
+        let mut rendered = render::files(inputs)?;
+        rendered.add_readme(inputs, &plan::install(cluster, &memory));
+        let public = rendered.files.par_iter().filter(|(_, output)| !output.private);
+        let differs =
+            public.filter(|(path, output)| folder.read(path).is_none_or(|bytes| *bytes != *output.bytes));
+        let mut paths: Vec<&str> = differs.map(|(path, _)| path.as_str()).collect();
+        paths.extend(old.files.keys().filter(|path| !rendered.files.contains_key(*path)).map(String::as_str));
+
+        // The manifest ties the files to the lock's key store, and lists the private ones.
+        let record = |path: &str, output: &render::Output| match old.files.get(path) {
+            Some(known) if output.private && known.private => known.clone(),
+            _ => FileRecord::new(&output.bytes, output.private, ""),
+        };
+        if paths.is_empty()
+            && !folder
+                .has_manifest(&Manifest::new(&cluster.name, &lock.store.digest, &rendered, record).to_text())
+        {
+            paths.push(manifest::PATH);
+        }
+        differences.extend(paths.into_iter().map(|path| self.out.join(path).display().to_string()));
+        Ok(Staleness::Differences(differences))
+    }
+}
+
+/// The key store as far as the public files show it. What is missing or wrong stays empty, and so shows as a difference.
+fn public_store(project: &Project, lock: &Lock, folder: &Folder) -> Store {
+    let cluster = &project.cluster;
+    let text =
+        |path: &str| folder.read(path).and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
+    let blocks = |path: &str| -> Vec<String> {
+        let text = text(&format!("hosts/{}{path}", lock.cluster.first_control_plane));
+        Pem::parse(text.as_bytes())
+            .blocks
+            .into_iter()
+            .filter_map(|block| Some(format!("{}\n", text.get(block.span)?.trim_end())))
+            .collect()
+    };
+    let names = |secret: Secret| lock.keys.get(secret.name()).cloned().unwrap_or_default();
+
+    let mut store = Store::default();
+    for authority in Authority::ALL {
+        let pairs: Vec<Pair> = blocks(&format!("{}.crt", authority.stem()))
+            .into_iter()
+            .map(|cert| Pair { cert, key: String::new() })
+            .collect();
+        let find = |name: &String| {
+            pairs.iter().find(|pair| lock::fingerprint(pair) == *name).cloned().unwrap_or_default()
+        };
+        *store.authority_mut(authority) = names(Secret::Authority(authority)).map(find);
+    }
+    let public_keys = blocks(render::SERVICE_ACCOUNT_KEYS);
+    store.service_account = names(Secret::ServiceAccount).map(|name| {
+        let public = public_keys.iter().find(|key| lock::digest(key) == *name).cloned().unwrap_or_default();
+        SigningKey { public, private: String::new() }
+    });
+    store.encryption = names(Secret::Encryption).map(|name| EncryptionKey {
+        provider: name.split(':').next().unwrap_or_default().to_owned(),
+        ..EncryptionKey::default()
+    });
+
+    let signers: BTreeMap<_, _> =
+        Authority::ALL.map(|authority| (authority, store.authority(authority).active.certificate())).into();
+    let leaves =
+        pki::requests(cluster, &lock.cluster.first_control_plane).into_par_iter().filter_map(|request| {
+            let cert = text(&format!("{}.crt", request.id));
+            let leaf = Pem::parse(cert.as_bytes()).certificates().next().cloned()?;
+            let is_right =
+                request.is_met_by(&leaf) && leaf.is_signed_by(signers[&request.authority].as_ref()?);
+            is_right.then(|| (request.id, Issued { cert, ..Issued::default() }))
+        });
+    store.leaves = leaves.collect();
+    store
+}
+
+/// Lint's findings about every spec among `files`: whether it is valid, and its rendered files current.
+pub fn check_specs(files: &FileSet) -> (usize, Vec<Finding>) {
+    let specs: Vec<File<'_>> = files.iter().filter(|file| spec::looks_like_spec(*file)).collect();
+    (specs.len(), specs.into_iter().flat_map(check_spec).collect())
+}
+
+fn check_spec(file: File<'_>) -> Vec<Finding> {
+    let (project, mut findings) = Project::parse(file, None);
+    let Some(project) = project else { return findings };
+    let (message, help) = match project.staleness() {
+        Ok(Staleness::Differences(paths)) if !paths.is_empty() => {
+            let more = paths.len().saturating_sub(LISTED_PATHS);
+            let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+            let listed = paths[..paths.len().min(LISTED_PATHS)].join(", ");
+            (
+                format!("out of date for this spec: {listed}{more}"),
+                format!("run `clustergen render {}`", file.path),
+            )
+        }
+        Ok(_) => return findings,
+        Err(error) => {
+            let text = format!("{error:#}");
+            let (message, help) =
+                text.split_once("\nhelp: ").unwrap_or((&text, "mend that, then run `clustergen render`"));
+            (message.to_owned(), help.to_owned())
+        }
+    };
+    let header = file.text().and_then(|text| text.find("[cluster]")).unwrap_or(0);
+    findings.push(
+        RENDERED_OUT_OF_DATE
+            .finding(message)
+            .at(&file.place(header..header + "[cluster]".len()), "")
+            .help(help),
+    );
+    findings
+}

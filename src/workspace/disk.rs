@@ -1,0 +1,94 @@
+//! Reads that cannot hang, and writes that are whole or absent.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use anyhow::Context;
+
+/// A key store for 20,000 hosts with RSA-4096 keys takes about 400 MiB once encrypted.
+pub const MAX_BYTES: u64 = 1 << 30;
+
+pub const PRIVATE_FILE: u32 = 0o600;
+pub const PUBLIC_FILE: u32 = 0o644;
+pub const PRIVATE_FOLDER: u32 = 0o700;
+pub const PUBLIC_FOLDER: u32 = 0o755;
+
+/// Reads a regular file of at most `limit` bytes.
+pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if metadata.len() > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
+    }
+    let mut bytes = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0) + 1);
+    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    String::from_utf8(read(path, limit)?).map_err(|_| io::Error::other("it is not UTF-8 text"))
+}
+
+/// One of clustergen's own text files, if it is there.
+pub fn read_if_present(path: &Path) -> anyhow::Result<Option<String>> {
+    match read_text(path, MAX_BYTES) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// Writes `scratch`, then renames it to `path`. The file has its mode from the start, whatever the umask.
+pub fn replace(path: &Path, scratch: &Path, bytes: &[u8], mode: u32) -> anyhow::Result<()> {
+    let written = create(scratch, bytes, mode).and_then(|_| fs::rename(scratch, path));
+    discard_on_failure(written, path, scratch)
+}
+
+/// Like `replace`, and the result survives a power cut.
+pub fn replace_durably(path: &Path, scratch: &Path, bytes: &[u8], mode: u32) -> anyhow::Result<()> {
+    remove(scratch)?;
+    let written = create(scratch, bytes, mode)
+        .and_then(|file| file.sync_all())
+        .and_then(|()| fs::rename(scratch, path));
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    discard_on_failure(written.and_then(|()| File::open(folder)?.sync_all()), path, scratch)
+}
+
+fn create(path: &Path, bytes: &[u8], mode: u32) -> io::Result<File> {
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
+    file.set_permissions(Permissions::from_mode(mode))?;
+    file.write_all(bytes)?;
+    Ok(file)
+}
+
+fn discard_on_failure(result: io::Result<()>, path: &Path, scratch: &Path) -> anyhow::Result<()> {
+    result
+        .inspect_err(|_| drop(fs::remove_file(scratch)))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn remove(path: &Path) -> anyhow::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            Err(error).with_context(|| format!("cannot remove {}", path.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Makes one folder, unless it is there.
+pub fn make_folder(path: &Path, mode: u32) -> anyhow::Result<()> {
+    match fs::create_dir(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        result => result
+            .and_then(|()| set_mode(path, mode))
+            .with_context(|| format!("cannot make the folder {}", path.display())),
+    }
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}

@@ -1,0 +1,318 @@
+//! The render pipeline: everything is worked out in memory first, so that `diff` and `render` cannot disagree.
+
+use std::collections::BTreeSet;
+
+use anyhow::bail;
+use serde::{Deserialize, Serialize};
+use time::OffsetDateTime;
+
+use super::output::Folder;
+use super::{Project, Vault};
+use crate::files::FileSet;
+use crate::finding::{Finding, Severity};
+use crate::lint;
+use crate::lock::{self, Liveness, Lock, MemberChanges, Memory, StoreRecord};
+use crate::pki::{self, Leaf, Renewal, Secret, Stage, Store, Workshop};
+use crate::plan::{self, FileChange, Step};
+use crate::release::Program;
+use crate::render::manifest::{FileRecord, Manifest};
+use crate::render::{self, Inputs, Rendered};
+use crate::spec::Role;
+
+pub struct Job {
+    pub liveness: Liveness,
+    pub keys: KeyWork,
+    pub now: OffsetDateTime,
+}
+
+/// What to do to the keys beyond what the spec requires.
+pub enum KeyWork {
+    None,
+    Renew(Renewal),
+    Rotate(Secret, Option<Stage>),
+}
+
+/// What a render changes, and how to roll that out. This is also the public JSON form.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Report {
+    pub version: u32,
+    /// The steps are those of the first start.
+    pub first_start: bool,
+    pub changes: Vec<FileChange>,
+    pub steps: Vec<Step>,
+    pub notes: Vec<String>,
+}
+
+/// A report, with the lock and manifest that its run was about to write.
+#[derive(Serialize, Deserialize)]
+struct Unfinished<R> {
+    lock: String,
+    manifest: String,
+    report: R,
+}
+
+pub struct Proposal<'a> {
+    project: &'a Project,
+    vault: Vault,
+    folder: Folder,
+    lock: Lock,
+    store: Store,
+    store_text: String,
+    rendered: Rendered,
+    manifest: Manifest,
+    manifest_text: String,
+    pub report: Report,
+    /// Lint's errors and warnings about the new files, and the files that they point into.
+    pub findings: Vec<Finding>,
+    pub files: FileSet,
+}
+
+impl<'a> Proposal<'a> {
+    pub fn new(project: &'a Project, mut vault: Vault, job: &Job) -> anyhow::Result<Self> {
+        let (cluster, folder) = (&project.cluster, Folder::open(&project.out)?);
+        let old = folder.manifest();
+        check_history(project, &vault, old.as_ref(), &job.liveness)?;
+        let unfinished =
+            folder.unfinished().and_then(|text| serde_json::from_str::<Unfinished<Report>>(&text).ok());
+        let unfinished = unfinished
+            .filter(|run| vault.lock.as_ref().is_some_and(|lock| lock::digest(&lock.to_text()) == run.lock));
+
+        let workshop = Workshop { cluster, now: job.now };
+        let mut store = vault.store.take().map_or_else(|| workshop.new_store(), Ok)?;
+        let etcd_has_expired = etcd_has_expired(project, &store, job.now);
+        let previous = vault.lock.as_ref().map(|lock| &lock.cluster);
+        let (memory, members) = Memory::next(previous, cluster, &store.id, &job.liveness)?;
+        let mut notes = Vec::new();
+        // The stage that the interrupted run reached has not been rolled out, so no further one may follow yet.
+        let keys = if unfinished.is_some() && matches!(job.keys, KeyWork::Rotate(..)) {
+            &KeyWork::None
+        } else {
+            &job.keys
+        };
+        update_keys(workshop, &mut store, &memory, keys, &mut notes)?;
+
+        let store_text = store.to_text();
+        let record =
+            StoreRecord { digest: lock::digest(&store_text), recipients: cluster.pki.recipients.clone() };
+        let lock = Lock::new(&project.spec_name, memory, &store, record);
+        let inputs = Inputs { cluster, memory: &lock.cluster, store: &store };
+        let mut rendered = render::files(inputs)?;
+        let files = rendered.file_set(&project.out.to_string_lossy());
+        // Without dates: one expired certificate must not block an emergency.
+        let options = lint::Options {
+            kubernetes: Some(cluster.kubernetes),
+            etcd: Some(lock.cluster.etcd.version),
+            ..Default::default()
+        };
+        let mut findings = lint::check(&files, &options).findings;
+        findings.retain(|finding| finding.severity > Severity::Note);
+        let first_steps = plan::install(cluster, &lock.cluster);
+        rendered.add_readme(inputs, &first_steps);
+        let record =
+            |_: &str, output: &render::Output| FileRecord::new(&output.bytes, output.private, &store.salt);
+        let manifest = Manifest::new(&cluster.name, &lock.store.digest, &rendered, record);
+        let manifest_text = manifest.to_text();
+
+        let changes = plan::changes(old.as_ref().unwrap_or(&Manifest::default()), &manifest);
+        let report = Report { version: 1, first_start: true, changes, steps: first_steps, notes };
+        let mut proposal = Self {
+            project,
+            vault,
+            folder,
+            lock,
+            store,
+            store_text,
+            rendered,
+            manifest,
+            manifest_text,
+            report,
+            findings,
+            files,
+        };
+        proposal.plan_rollout(old, &members, &job.liveness, etcd_has_expired);
+        proposal.add_notes(unfinished);
+        Ok(proposal)
+    }
+
+    /// For a cluster that may be running, replaces the steps of the first start.
+    fn plan_rollout(
+        &mut self,
+        old: Option<Manifest>,
+        members: &MemberChanges,
+        liveness: &Liveness,
+        etcd_has_expired: bool,
+    ) {
+        let Some(old_lock) = self.vault.lock.as_ref().filter(|_| !matches!(liveness, Liveness::NotStarted))
+        else {
+            return;
+        };
+        let none = BTreeSet::new();
+        let wiped = if let Liveness::Running { wiped } = liveness { wiped } else { &none };
+        let old = old.unwrap_or_else(|| {
+            let is_unchanged = *old_lock == self.lock && wiped.is_empty();
+            let outcome =
+                if is_unchanged { "there are no steps" } else { "the steps copy and restart everything" };
+            self.report.notes.push(format!(
+                "{} holds no earlier render to compare with, so {outcome}.",
+                self.project.out.display()
+            ));
+            if is_unchanged {
+                self.manifest.clone()
+            } else {
+                unknown_render(&self.manifest, old_lock, members)
+            }
+        });
+        self.report.first_start = false;
+        self.report.steps = plan::rollout(&plan::Change {
+            cluster: &self.project.cluster,
+            old_lock,
+            new_lock: &self.lock,
+            old: &old,
+            new: &self.manifest,
+            installed: &self.rendered.installed,
+            members,
+            wiped,
+            etcd_has_expired,
+            encrypted_resources: &self.store.encrypted_resources,
+        });
+    }
+
+    fn add_notes(&mut self, unfinished: Option<Unfinished<Report>>) {
+        let (report, secrets) = (&mut self.report, self.project.secrets_path());
+        if self.vault.lock.is_none() {
+            report.notes.push(if self.lock.store.recipients.is_empty() {
+                format!(
+                    "Back up the key store {}: it holds the only copy of the CA keys, and git ignores it.",
+                    secrets.display()
+                )
+            } else {
+                format!(
+                    "Commit the encrypted key store {}, and back up the identities that open it.",
+                    secrets.display()
+                )
+            });
+        }
+        for secret in Secret::ALL.into_iter().filter(|secret| self.lock.stage(*secret) != Stage::NotStarted) {
+            let stage = self.lock.stage(secret);
+            let next = format!("clustergen certs rotate {secret} --to {}", stage.next());
+            report.notes.push(format!(
+                "The {secret} rotation is at `{stage}`. Once every host has it, run `{next}`."
+            ));
+        }
+        let Some(Unfinished { manifest, report: mut earlier, .. }) = unfinished else { return };
+        if manifest == lock::digest(&self.manifest_text) {
+            *report = earlier;
+        } else if !earlier.first_start {
+            earlier.steps.append(&mut report.steps);
+            report.steps = earlier.steps;
+        }
+        let note = "This run finishes one that was interrupted, and moves no rotation further. The steps cover both.";
+        report.notes.retain(|earlier| earlier != note);
+        report.notes.insert(0, note.into());
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.findings.iter().any(|finding| finding.severity == Severity::Error)
+    }
+
+    /// One changed file, as a unified diff against the disk.
+    pub fn diff(&self, change: &FileChange) -> String {
+        let old = (!change.private).then(|| self.folder.read(&change.path)).flatten().unwrap_or_default();
+        plan::unified_diff(
+            change,
+            &old,
+            self.rendered.files.get(&change.path).map_or(&[], |output| &output.bytes),
+        )
+    }
+
+    /// Returns how many files it wrote and removed. The keys are saved before any file that uses them.
+    pub fn write(&self, force: bool) -> anyhow::Result<(usize, usize)> {
+        let work = self.folder.survey(&self.rendered.files, &self.store.salt)?;
+        if !force {
+            self.folder.refuse_edited(&work)?;
+        }
+        let (lock, manifest) = (lock::digest(&self.lock.to_text()), lock::digest(&self.manifest_text));
+        let unfinished = serde_json::to_string(&Unfinished { lock, manifest, report: &self.report })?;
+        self.folder.begin((!self.report.steps.is_empty()).then_some(&unfinished))?;
+        self.vault.save(self.project, &self.lock, &self.store_text)?;
+        self.folder.finish(&work, &self.manifest, &self.manifest_text)?;
+        Ok(work.counts())
+    }
+}
+
+/// Refuses to start afresh where there are traces of an earlier life.
+fn check_history(
+    project: &Project,
+    vault: &Vault,
+    old: Option<&Manifest>,
+    liveness: &Liveness,
+) -> anyhow::Result<()> {
+    let (name, out, lock) = (&project.cluster.name, project.out.display(), project.lock_path());
+    if let Some(old) = old.filter(|old| !old.cluster.is_empty() && old.cluster != *name) {
+        bail!(
+            "{out} holds the files of the cluster {:?}\nhelp: choose another folder with --out",
+            old.cluster
+        );
+    }
+    if old.is_some() && vault.store.is_none() {
+        bail!(
+            "{out} was rendered with a lock and key store that are not here, and new keys would lock you out of the cluster\n\
+             help: restore {} and {}; for a new cluster, delete {out}",
+            lock.display(),
+            project.secrets_path().display(),
+        );
+    }
+    if vault.store.is_some() && vault.lock.is_none() && !matches!(liveness, Liveness::NotStarted) {
+        bail!(
+            "the key store is there, but its lock {} is not, and only the lock knows etcd's members\n\
+             help: restore it from git, or pass --not-started to write a new one from the spec, keeping the keys",
+            lock.display(),
+        );
+    }
+    Ok(())
+}
+
+fn update_keys(
+    workshop: Workshop<'_>,
+    store: &mut Store,
+    memory: &Memory,
+    work: &KeyWork,
+    notes: &mut Vec<String>,
+) -> anyhow::Result<()> {
+    if let KeyWork::Rotate(secret, to) = work
+        && let stage @ (Stage::DropOld | Stage::NotStarted) = workshop.rotate(store, *secret, *to)?
+    {
+        notes.push(format!("The {secret} rotation has reached `{stage}`, and none is under way now."));
+    }
+    let renewal = if let KeyWork::Renew(renewal) = work { Some(renewal) } else { None };
+    let issued = workshop.update_leaves(
+        store,
+        &pki::requests(workshop.cluster, &memory.first_control_plane),
+        renewal,
+    )?;
+    if renewal.is_some() {
+        notes.push(format!("Renewed {}.", crate::report::count(issued, "certificate")));
+    }
+    Ok(())
+}
+
+fn etcd_has_expired(project: &Project, store: &Store, now: OffsetDateTime) -> bool {
+    let peers =
+        project.cluster.hosts_with(Role::Etcd).filter_map(|host| store.leaves.get(&Leaf::ETCD_PEER.id(host)));
+    peers
+        .flat_map(|issued| pki::x509::Pem::parse(issued.cert.as_bytes()).certificates().next().cloned())
+        .any(|peer| peer.not_after < now)
+}
+
+/// Stands in for a render whose folder was deleted: the same programs at the lock's versions, with other files.
+fn unknown_render(new: &Manifest, old_lock: &Lock, members: &MemberChanges) -> Manifest {
+    let mut services = new.services.clone();
+    services.retain(|(host, program), _| *program != Program::Etcd || !members.added.contains(host));
+    for ((_, program), record) in &mut services {
+        let old = &old_lock.cluster;
+        record.version =
+            if *program == Program::Etcd { old.etcd.version.to_string() } else { old.kubernetes.to_string() };
+        record.settings.clear();
+    }
+    Manifest { services, ..Manifest::default() }
+}

@@ -1,0 +1,170 @@
+//! The lock and the key store on disk. They change together or not at all: the new lock waits in
+//! `pending.lock` while the store is replaced, and whichever of the two locks fits the store is the lock.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail};
+
+use super::Project;
+use super::disk::{self, PRIVATE_FILE, PRIVATE_FOLDER, PUBLIC_FILE};
+use crate::lock::{self, Lock};
+use crate::pki::{Store, seal};
+
+const PLAIN: &str = "store.toml";
+const SEALED: &str = "store.toml.age";
+const PENDING: &str = "pending.lock";
+const GITIGNORE: &str = "# Written by clustergen. Only the encrypted key store may be committed.\n*\n!.gitignore\n!store.toml.age\n";
+const SECRET_KEY_START: &str = "AGE-SECRET-KEY-";
+
+#[derive(Default)]
+pub struct Vault {
+    pub lock: Option<Lock>,
+    pub store: Option<Store>,
+    /// The last run stopped between writing the store and the lock.
+    was_interrupted: bool,
+}
+
+impl Vault {
+    /// `identity` is the path of an age identity file, or such a file's text.
+    pub fn open(project: &Project, identity: Option<&str>) -> anyhow::Result<Self> {
+        let (lock, folder) = (project.read_lock()?, project.secrets_path());
+        let pending = disk::read_if_present(&folder.join(PENDING))?.and_then(|text| Lock::parse(&text).ok());
+        let finished = pending.map(|pending| (store_of(&pending, project, identity), pending));
+        match (finished, lock) {
+            (Some((Ok(store), pending)), _) => {
+                Ok(Self { lock: Some(pending), store: Some(store), was_interrupted: true })
+            }
+            (_, Some(lock)) => Ok(Self {
+                store: Some(store_of(&lock, project, identity)?),
+                lock: Some(lock),
+                was_interrupted: false,
+            }),
+            (_, None) => {
+                let path =
+                    [SEALED, PLAIN].map(|name| folder.join(name)).into_iter().find(|path| path.exists());
+                let store = path.map(|path| parse(&path, &read(&path, identity)?)).transpose()?;
+                Ok(Self { store, ..Self::default() })
+            }
+        }
+    }
+
+    /// Writes only what differs, so that an encrypted store keeps its bytes.
+    pub fn save(&self, project: &Project, lock: &Lock, store_text: &str) -> anyhow::Result<()> {
+        let folder = project.secrets_path();
+        let write = |name: &str, bytes: &[u8], mode| {
+            disk::replace_durably(&folder.join(name), &folder.join(".new"), bytes, mode)
+        };
+        disk::make_folder(&folder, PRIVATE_FOLDER)?;
+        if disk::read_if_present(&folder.join(".gitignore"))?.is_none() {
+            write(".gitignore", GITIGNORE.as_bytes(), PUBLIC_FILE)?;
+        }
+        let (path, recipients) = (store_path(lock, project), &lock.store.recipients);
+        if self.was_interrupted
+            && let Some(lock) = &self.lock
+        {
+            // Until this is written, the pending lock is the only one that fits the store.
+            write_lock(project, lock)?;
+        }
+        if self.was_interrupted || self.lock.as_ref().is_none_or(|old| old.store != lock.store) {
+            write(PENDING, lock.to_text().as_bytes(), PRIVATE_FILE)?;
+            if recipients.is_empty() {
+                write(PLAIN, store_text.as_bytes(), PRIVATE_FILE)?;
+            } else {
+                write(
+                    SEALED,
+                    &seal::seal(store_text, recipients)
+                        .context("cannot encrypt the key store to `pki.recipients`")?,
+                    PRIVATE_FILE,
+                )?;
+            }
+        } else if recipients.is_empty() {
+            // A copy from a backup may have come with another mode.
+            disk::set_mode(&path, PRIVATE_FILE)
+                .with_context(|| format!("cannot make {} private", path.display()))?;
+        }
+        if self.lock.as_ref() != Some(lock) {
+            write_lock(project, lock)?;
+        }
+        disk::remove(&folder.join(PENDING))?;
+        remove_other_form(&folder, lock)
+    }
+}
+
+fn write_lock(project: &Project, lock: &Lock) -> anyhow::Result<()> {
+    let path = project.lock_path();
+    disk::replace_durably(&path, &path.with_extension("lock.new"), lock.to_text().as_bytes(), PUBLIC_FILE)
+}
+
+/// Leaves no plain copy beside an encrypted store. One that holds some other cluster's keys is not ours to remove.
+fn remove_other_form(folder: &Path, lock: &Lock) -> anyhow::Result<()> {
+    if lock.store.recipients.is_empty() {
+        return disk::remove(&folder.join(SEALED));
+    }
+    let plain = disk::read_if_present(&folder.join(PLAIN))?.and_then(|text| Store::parse(&text).ok());
+    if plain.is_some_and(|store| store.id == lock.cluster.id) {
+        disk::remove(&folder.join(PLAIN))
+    } else {
+        Ok(())
+    }
+}
+
+fn store_path(lock: &Lock, project: &Project) -> PathBuf {
+    project.secrets_path().join(if lock.store.recipients.is_empty() { PLAIN } else { SEALED })
+}
+
+fn store_of(lock: &Lock, project: &Project, identity: Option<&str>) -> anyhow::Result<Store> {
+    let (path, lock_path) = (store_path(lock, project), project.lock_path());
+    if !path.exists() {
+        bail!(
+            "{} is there, but its key store {} is not, and new keys would lock you out of the cluster\n\
+             help: restore the store from its backup; `render --check` and `lint` work without it. \
+             For a new cluster, delete the lock and {}",
+            lock_path.display(),
+            path.display(),
+            project.out.display(),
+        );
+    }
+    let text = read(&path, identity)?;
+    let store = parse(&path, &text)?;
+    if lock::digest(&text) != lock.store.digest {
+        let how =
+            if store.id == lock.cluster.id { "an older, newer or edited copy" } else { "another cluster's" };
+        bail!(
+            "the key store {} is not the one that {} records: it is {how}\n\
+             help: get the store from whoever rendered last, or restore the lock and the store from the same moment",
+            path.display(),
+            lock_path.display(),
+        );
+    }
+    Ok(store)
+}
+
+fn parse(path: &Path, text: &str) -> anyhow::Result<Store> {
+    Store::parse(text).map_err(|error| anyhow!("the key store {} {error}", path.display()))
+}
+
+fn read(path: &Path, identity: Option<&str>) -> anyhow::Result<String> {
+    let shown = path.display();
+    let text = disk::read_text(path, disk::MAX_BYTES)
+        .with_context(|| format!("cannot read the key store {shown}"))?;
+    if !path.ends_with(SEALED) {
+        return Ok(text);
+    }
+    if text.contains("<<<<<<<") {
+        bail!(
+            "the key store {shown} has merge-conflict markers; take the lock and the key store both from one branch, then render again"
+        );
+    }
+    let identity = match identity.filter(|identity| !identity.is_empty()) {
+        None => bail!(
+            "the key store {shown} is encrypted\nhelp: pass --identity FILE, or set CLUSTERGEN_IDENTITY"
+        ),
+        Some(text) if text.to_uppercase().contains(SECRET_KEY_START) => text.to_owned(),
+        // Not `disk::read`: a pipe from a password manager is welcome here.
+        Some(file) => {
+            std::fs::read_to_string(file).with_context(|| format!("cannot read the identity {file}"))?
+        }
+    };
+    seal::unseal(text.as_bytes(), &identity)
+        .map_err(|error| anyhow!("cannot open the key store {shown}: {error}"))
+}
