@@ -1,7 +1,10 @@
 //! The calling end of a connection: where it dials, whom it trusts and what it shows.
 
+use std::sync::Arc;
+
 use super::{Identity, Input, Material, Setting, Word, Written};
 use crate::files::Place;
+use crate::pki::x509::Certificate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
@@ -102,6 +105,15 @@ impl ClientConfig {
 
     pub fn inputs(&self) -> impl Iterator<Item = &Input> {
         [&self.authority, &self.certificate, &self.key].into_iter().flatten()
+    }
+
+    pub fn file_name(&self) -> &str {
+        self.place.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Its client certificate.
+    pub fn leaf(&self) -> Option<&Arc<Certificate>> {
+        self.certificate.as_ref()?.material().value()?.leaf()
     }
 
     pub fn trust(&self) -> Trust<'_> {

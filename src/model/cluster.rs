@@ -77,6 +77,30 @@ impl<'a> Running<'a> {
         }
     }
 
+    /// Whether a kubelet may be a node, rather than only run static pods.
+    pub fn joins_cluster(self) -> bool {
+        ["kubeconfig", "api-servers"].iter().any(|name| self.setting(name).is_some())
+    }
+
+    /// Of an apiserver's preferred address types, the first that a node has; absent if it has none of them.
+    pub fn kubelet_address_type(self, kubelet: Running<'_>) -> Setting<&'a str> {
+        let default = vec![Written::new("Hostname", &self.place)];
+        let Some(types) = self.process.appended("kubelet-preferred-address-types").or(default, &self.place)
+        else {
+            return Setting::Unknown;
+        };
+        // Without a cloud provider, a node reports its name and one internal address.
+        let may_have_others = !kubelet.text("cloud-provider").is_absent();
+        for kind in types.value {
+            match kind.value {
+                "Hostname" | "InternalIP" => return Setting::Known(kind),
+                "InternalDNS" | "ExternalDNS" | "ExternalIP" if !may_have_others => {}
+                _ => return Setting::Unknown,
+            }
+        }
+        Setting::Absent
+    }
+
     pub fn is(self, other: Running<'_>) -> bool {
         std::ptr::eq(self.process, other.process)
     }

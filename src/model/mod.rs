@@ -5,20 +5,26 @@
 mod access;
 mod client;
 mod cluster;
+mod connection;
+mod etcd;
 mod host;
 mod input;
 mod listener;
 mod process;
+mod ranges;
 mod setting;
 mod url;
 
 pub use access::{Binding, Decision, Identity, PolicyRule, Rbac, Request, Role, Subject};
 pub use client::{ClientConfig, Credential, Service, Token, Trust};
 pub use cluster::{Cluster, Running};
+pub use connection::{Caller, Connection, Dial, Endpoint, Failure, Purpose, Verdict};
+pub use etcd::{Entry, Member};
 pub use host::{Defect, DefectKind, Host, Kubeadm, NameTable};
 pub use input::{Content, Expect, Input, Material};
 pub use listener::{Listener, Port, Serving};
 pub use process::{Config, Container, Flag, Mount, Origin, Probe, Process, Source};
+pub use ranges::Ranges;
 pub use setting::{Setting, Word, Written, is_placeholder};
 pub use url::Url;
 

@@ -52,7 +52,7 @@ pub fn read(site: &mut Site<'_>, is_whole: bool) -> Vec<Process> {
         let parent = file_name(folder(file.path).trim_end_matches('/'));
         match parent.strip_suffix(".d").filter(|unit| unit.ends_with(".service")) {
             Some(unit) if name.ends_with(".conf") => {
-                drop(services.entry(unit).or_default().drop_ins.insert(name, file))
+                services.entry(unit).or_default().drop_ins.insert(name, file);
             }
             Some(_) => {}
             None if site.is_root() && (!name.ends_with(".service") || parent.ends_with(".wants")) => {}

@@ -21,14 +21,17 @@ questions! {
     /// The apiserver does not start if any client could pass for the front proxy.
     requires_separate_proxy_authority,
     elects_leaders_by_lease,
-    /// A service range may have more than 2^20 addresses.
-    allows_large_service_ranges,
-    /// Anonymous callers may read the health paths, through `system:public-info-viewer`.
-    has_public_health_paths,
+    /// A service range may have at most 2^20 addresses.
+    limits_service_range,
+    /// The apiserver does not start if it advertises a loopback address.
+    refuses_loopback_endpoint,
     /// `--config` names the folder of static pods.
     kubelet_config_is_pod_folder,
     /// `--kubeconfig` alone tells the kubelet where the API is.
     kubelet_takes_server_from_kubeconfig,
+    kubelet_has_default_kubeconfig,
+    /// Its runtime endpoint is containerd's socket unless set.
+    kubelet_defaults_to_containerd,
     /// The kubelet's API can be closed to anonymous callers.
     kubelet_can_authenticate,
     /// The `RotateKubeletServerCertificate` gate alone makes the kubelet ask for a serving certificate.

@@ -1,10 +1,19 @@
 //! Pure functions from the model to findings, each beside its explanation and symptoms.
 
+mod agreement;
+mod certificates;
+mod connections;
+mod doors;
+mod etcd;
+mod merge;
 pub mod release;
 pub mod repository;
 pub mod spec;
+mod start;
 mod syntax;
+mod words;
 
+pub use connections::rule_for;
 pub use syntax::unreadable;
 
 use crate::finding::{Finding, Rule, Unchecked};
@@ -13,7 +22,10 @@ use crate::model::Cluster;
 
 /// The registry: every rule, for `explain`, `diagnose`, the reference and SARIF.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    [syntax::RULES, release::RULES, repository::RULES, spec::RULES].into_iter().flatten().copied()
+    let single = [certificates::RULES, connections::RULES, etcd::RULES];
+    let groups =
+        [syntax::RULES, release::RULES].into_iter().chain(start::RULES).chain(single).chain(agreement::RULES);
+    groups.chain([doors::RULES, repository::RULES, spec::RULES]).flatten().copied()
 }
 
 /// What the rules made of one cluster.
@@ -25,7 +37,19 @@ pub struct Report {
 }
 
 pub fn check(cluster: &Cluster, options: &Options) -> Report {
-    let mut findings = release::check(cluster, options);
+    let connections = cluster.connections(options.now);
+    let (mut findings, out_of_date) = certificates::check(cluster, options.now);
     findings.extend(syntax::check(cluster));
-    Report { findings, ..Report::default() }
+    findings.extend(release::check(cluster, options));
+    findings.extend(start::check(cluster));
+    findings.extend(connections::check(cluster, &connections, &out_of_date));
+    findings.extend(etcd::check(cluster));
+    findings.extend(agreement::check(cluster, &connections));
+    findings.extend(doors::check(cluster));
+    merge::drop_consequences(cluster, &mut findings);
+    Report {
+        findings: merge::across_hosts(cluster, findings),
+        unchecked: connections::unchecked(&connections),
+        connections: connections.iter().filter(|connection| connection.server.is_some()).count(),
+    }
 }

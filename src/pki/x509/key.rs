@@ -3,7 +3,7 @@
 use std::fmt;
 
 use aws_lc_rs::signature::{self as aws, KeyPair, VerificationAlgorithm};
-use x509_parser::der_parser::ber::{BerObject, BerObjectContent};
+use x509_parser::der_parser::ber::{BerObject, BerObjectContent, Tag};
 use x509_parser::der_parser::parse_der;
 use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo};
 
@@ -52,7 +52,8 @@ impl PublicKey {
 
     pub(super) fn from_info(info: &SubjectPublicKeyInfo<'_>) -> Self {
         let bytes = info.subject_public_key.data.to_vec();
-        let curve = info.algorithm.parameters.as_ref().and_then(|parameters| parameters.as_oid().ok());
+        let parameters = info.algorithm.parameters.as_ref().filter(|parameters| parameters.tag() == Tag::Oid);
+        let curve = parameters.and_then(|parameters| parameters.as_oid().ok());
         let algorithm = match curve.as_ref().unwrap_or(&info.algorithm.algorithm).to_id_string().as_str() {
             "1.2.840.113549.1.1.1" => fields(&bytes)
                 .ok()

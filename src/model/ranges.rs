@@ -1,0 +1,39 @@
+//! The address ranges for services and pods.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::{Process, Setting, Written};
+use crate::release::Program;
+
+pub type Ranges = Vec<Written<IpNet>>;
+
+impl Process {
+    /// A setting that lists ranges. Unknown if any does not parse.
+    pub fn ranges(&self, name: &str) -> Setting<Ranges> {
+        let range = |item: Written<&str>| {
+            Some(Written { value: item.value.trim().parse::<IpNet>().ok()?.trunc(), place: item.place })
+        };
+        self.list(name).convert(|items| {
+            items.into_iter().map(range).collect::<Option<Ranges>>().filter(|ranges| !ranges.is_empty())
+        })
+    }
+
+    /// The service ranges that it works with. Only the apiserver has a default.
+    pub fn service_ranges(&self) -> Option<Ranges> {
+        match self.ranges("service-cluster-ip-range") {
+            Setting::Absent if self.program == Program::Apiserver && self.setting("portal-net").is_none() => {
+                Some(vec![Written::new("10.0.0.0/24".parse().ok()?, &self.place)])
+            }
+            stated => stated.value(),
+        }
+    }
+
+    /// The address of the `kubernetes` service: the first of the first range.
+    pub fn service_address(&self) -> Option<Written<IpAddr>> {
+        let first = self.service_ranges()?.into_iter().next()?;
+        let address = first.value.hosts().find(|address| *address != first.value.network())?;
+        Some(Written { value: address, place: first.place })
+    }
+}
