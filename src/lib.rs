@@ -5,6 +5,7 @@ pub mod cli;
 pub mod diagnose;
 pub mod files;
 pub mod finding;
+pub mod graph;
 pub mod inventory;
 pub mod lint;
 pub mod lock;

@@ -1,5 +1,6 @@
 //! The commands that read anybody's files, and what they print.
 
+mod certificates;
 mod command;
 mod diagnose;
 mod embedded;

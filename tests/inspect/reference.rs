@@ -50,7 +50,7 @@ fn explain_lists_describes_and_suggests() {
 fn every_command_has_an_example_a_manual_section_and_completions() {
     let folder = Folder::new(&[]);
     let (manual, completions) = (folder.run("man").out, folder.run("completions bash").out);
-    for command in ["lint", "explain", "diagnose", "completions", "man"] {
+    for command in ["lint", "explain", "diagnose", "graph", "completions", "man"] {
         assert!(folder.run(&format!("{command} --help")).out.contains("Examples:\n"), "{command}");
         assert!(manual.contains(&format!(".SS \"clustergen {command}\"")), "{command}");
         assert!(completions.contains(&format!("clustergen,{command})")), "{command}");

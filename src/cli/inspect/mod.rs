@@ -2,6 +2,7 @@
 
 pub(super) mod certs;
 mod diagnose;
+mod graph;
 mod lint;
 mod manual;
 mod tree;
@@ -15,6 +16,7 @@ pub enum Command {
     Lint(lint::Arguments),
     Explain(manual::Explain),
     Diagnose(diagnose::Arguments),
+    Graph(graph::Arguments),
     Completions(manual::Completions),
     Man(manual::Manual),
 }
@@ -24,6 +26,7 @@ impl Command {
         match self {
             Self::Lint(arguments) => return lint::run(&arguments),
             Self::Diagnose(arguments) => return diagnose::run(&arguments),
+            Self::Graph(arguments) => graph::run(&arguments)?,
             Self::Explain(command) => command.run()?,
             Self::Completions(command) => command.run()?,
             Self::Man(command) => command.run()?,
