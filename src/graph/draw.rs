@@ -10,7 +10,8 @@ impl Graph {
     pub fn mermaid(&self) -> String {
         let mut lines = vec!["flowchart LR".to_owned()];
         for (index, group) in self.groups.iter().enumerate() {
-            let nodes = group.nodes.iter().map(|&node| format!("n{node}[{}]", mermaid_text(&self.nodes[node])));
+            let nodes =
+                group.nodes.iter().map(|&node| format!("n{node}[{}]", mermaid_text(&self.nodes[node])));
             match &group.title {
                 Some(title) => {
                     lines.push(format!("  subgraph h{index}[{}]", mermaid_text(title)));
@@ -38,12 +39,15 @@ impl Graph {
     pub fn dot(&self) -> String {
         let mut lines = vec![
             "digraph cluster {".to_owned(),
-            format!("  graph [rankdir=LR, newrank=true, fontname=Helvetica, style=rounded, color=\"{GREY}\"]"),
+            format!(
+                "  graph [rankdir=LR, newrank=true, fontname=Helvetica, style=rounded, color=\"{GREY}\"]"
+            ),
             "  node [shape=box, style=rounded, fontname=Helvetica, fontsize=12]".to_owned(),
             "  edge [fontname=Helvetica, fontsize=10]".to_owned(),
         ];
         for (index, group) in self.groups.iter().enumerate() {
-            let nodes = group.nodes.iter().map(|&node| format!("n{node} [label={}]", dot_text(&self.nodes[node])));
+            let nodes =
+                group.nodes.iter().map(|&node| format!("n{node} [label={}]", dot_text(&self.nodes[node])));
             match &group.title {
                 Some(title) => {
                     lines.push(format!("  subgraph cluster_{index} {{\n    label={}", dot_text(title)));
@@ -71,7 +75,11 @@ impl Graph {
 /// Mermaid reads HTML and Markdown in labels, so all but plain characters become entities.
 fn mermaid_text(text: &str) -> String {
     let escape = |c: char| {
-        if c.is_alphanumeric() || " .,:/()-".contains(c) { c.to_string() } else { format!("#{};", u32::from(c)) }
+        if c.is_alphanumeric() || " .,:/()-".contains(c) {
+            c.to_string()
+        } else {
+            format!("#{};", u32::from(c))
+        }
     };
     format!("\"{}\"", printable(text).chars().map(escape).collect::<String>())
 }

@@ -60,11 +60,21 @@ pub fn of(cluster: &Cluster, now: Option<OffsetDateTime>) -> Vec<Link> {
             Caller::Pods => End::new(None, "pods"),
         };
         let url = &dial.url.value;
-        let address = End::new(None, if url.host.is_empty() { "unknown address".to_owned() } else { url.authority() });
-        let identity = connection.identity.as_ref().map(|identity| identity.user.clone()).filter(|user| !user.is_empty());
-        let server = connection.server.as_ref().map(|server| End::new(index(server.running.host), server.running.program));
+        let address =
+            End::new(None, if url.host.is_empty() { "unknown address".to_owned() } else { url.authority() });
+        let identity = connection
+            .identity
+            .as_ref()
+            .map(|identity| identity.user.clone())
+            .filter(|user| !user.is_empty());
+        let server = connection
+            .server
+            .as_ref()
+            .map(|server| End::new(index(server.running.host), server.running.program));
         match server {
-            _ if dial.purpose == Purpose::FrontProxy => add(from, End::new(None, "aggregated APIs"), identity, state),
+            _ if dial.purpose == Purpose::FrontProxy => {
+                add(from, End::new(None, "aggregated APIs"), identity, state)
+            }
             Some(server) if connection.balanced => {
                 add(from, address.clone(), identity, state);
                 // One caller's credentials are not the fault of the way from the balancer to a server.

@@ -87,13 +87,20 @@ impl Graph {
             let title = on_one_host[0].host.map(|index| {
                 let host = &cluster.hosts[index];
                 // Two clusters may well use the same host names.
-                let name = if has_neighbours || host.name.is_empty() { host.folder.trim_end_matches('/') } else { &host.name };
+                let name = if has_neighbours || host.name.is_empty() {
+                    host.folder.trim_end_matches('/')
+                } else {
+                    &host.name
+                };
                 match pools[&index] {
                     1 => name.to_owned(),
                     size => format!("{name} and {} more", size - 1),
                 }
             });
-            self.groups.push(Group { title: title.filter(|title| !title.is_empty()), nodes: (first..self.nodes.len()).collect() });
+            self.groups.push(Group {
+                title: title.filter(|title| !title.is_empty()),
+                nodes: (first..self.nodes.len()).collect(),
+            });
         }
 
         let mut named = HashSet::new();
@@ -107,8 +114,10 @@ impl Graph {
                 continue;
             }
             // A caller's identity is written once, however many servers it calls.
-            let identity = identity.as_deref().filter(|identity| !is_between_peers && named.insert((from, *identity)));
-            let identity = identity.map(|identity| if is_pool { any_node(identity) } else { identity }.to_owned());
+            let identity =
+                identity.as_deref().filter(|identity| !is_between_peers && named.insert((from, *identity)));
+            let identity =
+                identity.map(|identity| if is_pool { any_node(identity) } else { identity }.to_owned());
             drawn.insert((from, to, *state), self.edges.len());
             self.edges.push(Edge { from, to, identity, state: *state, is_mutual: false });
         }
@@ -120,7 +129,8 @@ fn pools(cluster: &Cluster, links: &[Link]) -> BTreeMap<usize, usize> {
     let mut traits = vec![Vec::new(); cluster.hosts.len()];
     for Link { from, to, identity, state } in links {
         for host in from.host.into_iter().chain(to.host) {
-            let ends = [from, to].map(|end| (end.host.filter(|&other| other != host), end.host.is_some(), &end.name));
+            let ends = [from, to]
+                .map(|end| (end.host.filter(|&other| other != host), end.host.is_some(), &end.name));
             traits[host].push((ends, identity.as_deref().map(any_node), *state));
         }
     }

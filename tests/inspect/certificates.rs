@@ -25,9 +25,17 @@ fn tree() -> Folder {
     Folder::new(&[
         ("cp1/etc/kubernetes/pki/bundle.crt", &(certificate("apiserver", 3) + &ca).replace('\n', "\r\n")),
         ("cp1/etc/ssl/roots.crt", &certificate("public-ca", 1).repeat(30)),
-        ("users/admin.conf", &format!("certificate-authority-data: {ca_data}\nclient-certificate-data: {user_data}\n")),
+        (
+            "users/admin.conf",
+            &format!("certificate-authority-data: {ca_data}\nclient-certificate-data: {user_data}\n"),
+        ),
         ("map.yaml", &format!("data:\n  a: |\n    {}", certificate("indented", 5).replace('\n', "\n    "))),
-        ("user-data", &format!("#cloud-config\nwrite_files: [{{path: /etc/etcd/a, encoding: gz+b64, content: {packed}}}]")),
+        (
+            "user-data",
+            &format!(
+                "#cloud-config\nwrite_files: [{{path: /etc/etcd/a, encoding: gz+b64, content: {packed}}}]"
+            ),
+        ),
         ("cut.crt", &ca[..100]),
     ])
 }
@@ -47,5 +55,8 @@ fn a_deadline_sets_the_exit_code() {
     let due = tree.json("certs list --at 2030-02-15T12:00:00Z --expires-within 30d");
     let [expired, soon] = &due["certificates"].as_array().unwrap()[..] else { panic!("{due}") };
     assert_eq!((&expired["expired"], &expired["locations"][0]["line"]), (&true.into(), &2.into()));
-    assert_eq!((&soon["not_after"], &soon["names"][1]), (&"2030-03-01T00:00:00Z".into(), &"192.0.2.1".into()));
+    assert_eq!(
+        (&soon["not_after"], &soon["names"][1]),
+        (&"2030-03-01T00:00:00Z".into(), &"192.0.2.1".into())
+    );
 }
