@@ -51,9 +51,13 @@ fn read_with(files: &FileSet, unpacked: &Expansion, options: &Options) -> Model 
 
 pub fn check(files: &FileSet, options: &Options) -> Outcome {
     let unpacked = embedded::expand(files);
-    let model = read_with(files, &unpacked, options);
-    let reports: Vec<rules::Report> =
-        model.clusters.par_iter().map(|cluster| rules::check(cluster, options)).collect();
+    let mut model = read_with(files, &unpacked, options);
+    let judge = |cluster: &mut Cluster| {
+        let mut report = rules::check(cluster, options);
+        report.findings.extend(rules::release::upgrade(cluster, options, &report.findings));
+        report
+    };
+    let reports: Vec<rules::Report> = model.clusters.par_iter_mut().map(judge).collect();
     let hosts = |cluster: &Cluster| cluster.hosts.iter().filter(|host| !host.processes.is_empty()).count();
     let checked = Checked {
         clusters: model.clusters.iter().filter(|cluster| hosts(cluster) > 0).count(),

@@ -23,7 +23,11 @@ pub struct FeatureGate {
 impl From<Row> for FeatureGate {
     fn from(row: Row) -> Self {
         let (default, lock) = first_word(row.detail);
-        Self { name: row.name, default: (!default.is_empty()).then_some(default == "on"), locked: lock == "locked" }
+        Self {
+            name: row.name,
+            default: (!default.is_empty()).then_some(default == "on"),
+            locked: lock == "locked",
+        }
     }
 }
 

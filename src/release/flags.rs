@@ -9,6 +9,8 @@ static CONTROLLER_MANAGER: Table = table!("kubernetes/flags/kube-controller-mana
 static SCHEDULER: Table = table!("kubernetes/flags/kube-scheduler.txt");
 static KUBELET: Table = table!("kubernetes/flags/kubelet.txt");
 static PROXY: Table = table!("kubernetes/flags/kube-proxy.txt");
+static ETCD_REPLACEMENTS: Table = table!("etcd/replacements.txt");
+static KUBERNETES_REPLACEMENTS: Table = table!("kubernetes/replacements.txt");
 static ETCD_VALUES: Table = table!("etcd/values.txt");
 static KUBERNETES_VALUES: Table = table!("kubernetes/values.txt");
 
@@ -99,6 +101,12 @@ impl Program {
     pub fn flag_in_any_release(self, name: &str) -> Option<Flag> {
         self.flag_table().rows(name).last().copied().map(Flag::from)
     }
+
+    /// The flag's kind, if that has never changed.
+    pub fn flag_kind_in_every_release(self, name: &str) -> Option<FlagKind> {
+        let mut kinds = self.flag_table().rows(name).iter().map(|row| Flag::from(*row).kind);
+        kinds.next().filter(|first| kinds.all(|kind| kind == *first))
+    }
 }
 
 fn words(row: Row) -> Vec<&'static str> {
@@ -123,6 +131,17 @@ impl Kubernetes {
     pub fn allowed_values(self, program: Program, flag: &str) -> Option<Vec<&'static str>> {
         self.look_up(&KUBERNETES_VALUES, &format!("{program}/{flag}")).yes().map(words)
     }
+
+    /// The same for a field of a config file, such as `KubeletConfiguration` `authorization.mode`.
+    pub fn allowed_field_values(self, kind: &str, path: &str) -> Option<Vec<&'static str>> {
+        self.look_up(&KUBERNETES_VALUES, &format!("{kind}.{path}")).yes().map(words)
+    }
+
+    /// What to do instead of using a flag or an admission plugin that `program` has lost.
+    pub fn replacement(self, program: Program, name: &str) -> Option<&'static str> {
+        let advice = |key: &str| self.look_up(&KUBERNETES_REPLACEMENTS, key).yes().map(|row| row.detail);
+        advice(&format!("{program}/{name}")).or_else(|| advice(name))
+    }
 }
 
 impl Etcd {
@@ -138,5 +157,10 @@ impl Etcd {
     /// The only values that a flag may have. Absent where any may do.
     pub fn allowed_values(self, flag: &str) -> Option<Vec<&'static str>> {
         self.look_up(&ETCD_VALUES, flag).yes().map(words)
+    }
+
+    /// What to do instead of using a flag that this release has lost.
+    pub fn replacement(self, flag: &str) -> Option<&'static str> {
+        self.look_up(&ETCD_REPLACEMENTS, flag).yes().map(|row| row.detail)
     }
 }

@@ -9,6 +9,7 @@ mod flags;
 mod questions;
 mod rbac;
 mod span;
+mod startup;
 mod table;
 mod version;
 

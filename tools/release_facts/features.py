@@ -48,7 +48,8 @@ def _refusals(program: Program, gates: set[str], value: str) -> tuple[set[str], 
 def feature_gates(programs: list[Program], version: str) -> Iterator[Fact]:
     """The gates of any of `programs`. List the quickest to start first: it takes most of the probes."""
     table = Table("kubernetes/feature-gates.txt")
-    known, found = table.names(), {}
+    known = table.names()
+    found: dict[str, str] = {}
     for program in programs:
         found |= {
             name: _default(default) for name, default in program.listed_in_help("feature-gates", GATE_IN_HELP)

@@ -35,9 +35,10 @@ def observe(folder: Path, etcd: Path | None) -> Observations:
 
 
 def _etcd(etcd: Program) -> Observations:
-    config = etcd.types.struct("embed", "configYAML")
+    structs = [etcd.types.struct("embed", "configYAML"), etcd.types.struct("etcdmain", "configProxy")]
+    fields = [fact for struct in structs if struct for fact in etcd.types.fields("config", struct)]
     # Go fields without a JSON name are etcd's internals, though a file could set them.
-    fields = [fact for fact in etcd.types.fields("config", config) if fact[0].islower()] if config else []
+    fields = [(name, kind) for name, kind in fields if name.islower()]
     facts = {"flags": list(etcd.flags()), "fields": fields}
     return _version(etcd.run("--version")), {f"etcd/{table}.txt": found for table, found in facts.items()}
 

@@ -1,0 +1,105 @@
+//! Answers that were seen on the real programs or read in their source.
+
+use clustergen::release::Program::{Apiserver, Kubelet, Scheduler};
+use clustergen::release::{Etcd, Evidence, FieldKind, FlagKind, Kubernetes, Support};
+
+fn kubernetes(version: &str) -> Kubernetes {
+    version.parse().unwrap()
+}
+
+fn etcd(version: &str) -> Etcd {
+    version.parse().unwrap()
+}
+
+#[test]
+fn an_absent_flag_comes_with_its_range() {
+    let flag = |version, name| kubernetes(version).flag(Apiserver, name).map(|flag| flag.default);
+    assert_eq!(flag("1.18.8", "insecure-port"), Support::Yes(Some("8080")));
+    assert_eq!(flag("1.23.6", "insecure-port"), Support::Yes(Some("0")));
+    assert_eq!(flag("1.24.0", "insecure-port"), Support::Removed { last: "1.23".parse().unwrap() });
+    assert_eq!(flag("1.22.4", "authentication-config"), Support::NotYet { first: "1.29".parse().unwrap() });
+    assert_eq!(flag("1.34.3", "etcd-ca-file"), Support::Never);
+}
+
+#[test]
+fn an_incomplete_list_proves_nothing() {
+    // 1.19 lies between two measured releases, and only the older one has this flag.
+    assert_eq!(kubernetes("1.19.4").flag(Apiserver, "basic-auth-file"), Support::Unknown);
+    assert!(kubernetes("1.20.0").flag(Apiserver, "basic-auth-file").is_absent());
+    assert!(kubernetes("1.19.4").flag(Kubelet, "api-servers").is_absent());
+    for version in ["1.2.0", "1.14.3", "1.99.0"] {
+        assert_eq!(kubernetes(version).flag(Apiserver, "never-heard-of"), Support::Unknown, "{version}");
+    }
+    let evidence = ["1.34.3", "1.27.3", "1.14.3"].map(|version| kubernetes(version).flag_evidence(Apiserver));
+    assert_eq!(evidence, [Evidence::Measured, Evidence::Source, Evidence::Documented]);
+}
+
+#[test]
+fn a_later_patch_than_the_measured_one_may_have_a_backport() {
+    let flag = |version| kubernetes(version).flag(Apiserver, "aggregator-reject-forwarding-redirect");
+    assert!(flag("1.23.6").is_absent());
+    assert_eq!(flag("1.23.17"), Support::Unknown);
+}
+
+#[test]
+fn etcd_flags_are_known_to_the_patch() {
+    let has = |version| etcd(version).flag("tls-min-version").yes().is_some();
+    assert_eq!(
+        ["3.4.16", "3.4", "3.5.7", "3.5.8", "3.7.0", "4.0.0"].map(has),
+        [false, true, false, true, true, true]
+    );
+}
+
+#[test]
+fn flags_that_the_help_hides_are_known_with_their_kinds() {
+    let kind = |program, name| kubernetes("1.34.3").flag(program, name).yes().map(|flag| flag.kind);
+    assert_eq!(kind(Apiserver, "admission-control"), Some(FlagKind::List));
+    assert_eq!(kind(Apiserver, "anonymous-auth"), Some(FlagKind::Bool));
+    assert_eq!(kind(Apiserver, "service-account-key-file"), Some(FlagKind::Repeated));
+    assert_eq!(kind(Kubelet, "node-labels"), Some(FlagKind::Map));
+    assert_eq!(kind(Scheduler, "leader-elect-lease-duration"), Some(FlagKind::Duration));
+}
+
+#[test]
+fn gates_are_locked_before_they_go() {
+    let gate = |version| {
+        kubernetes(version).feature_gate("TTLAfterFinished").map(|gate| (gate.default, gate.locked))
+    };
+    assert_eq!(gate("1.20.3"), Support::Yes((Some(false), false)));
+    assert_eq!(gate("1.23.6"), Support::Yes((Some(true), true)));
+    assert!(gate("1.25.3").is_absent());
+}
+
+#[test]
+fn fields_belong_to_an_api_version() {
+    let arguments = |api: &str| {
+        let schema =
+            kubernetes("1.34.3").schema(&format!("kubeadm.k8s.io/{api}"), "ClusterConfiguration").yes();
+        schema.unwrap().field("apiServer.extraArgs")
+    };
+    assert_eq!(arguments("v1beta3"), Support::Yes(FieldKind::Map));
+    assert_eq!(arguments("v1beta4"), Support::Yes(FieldKind::List));
+    let keys = etcd("3.5.16").schema().yes().unwrap().keys("socket-options");
+    assert_eq!(keys, ["reuse-address", "reuse-port"]);
+}
+
+#[test]
+fn kubeadm_pairings_move_in_patch_releases() {
+    let pairing = |version| {
+        let pairing = kubernetes(version).kubeadm_pairing();
+        format!("{} {}", pairing.etcd, pairing.minimum_etcd.unwrap())
+    };
+    assert_eq!(pairing("1.31.4"), "3.5.15 3.5.11");
+    assert_eq!(pairing("1.31"), "3.5.24 3.5.24");
+    assert_eq!(pairing("1.32.3"), "3.5.16 3.5.11");
+    assert_eq!(pairing("1.99.0"), pairing(&Kubernetes::newest().to_string()));
+}
+
+#[test]
+fn only_old_releases_bind_the_nodes_group() {
+    let binds =
+        |version| kubernetes(version).built_in_bindings().any(|binding| binding.subject == "system:nodes");
+    assert_eq!(["1.5.8", "1.6.13", "1.8.15", "1.34.3"].map(binds), [true, true, false, false]);
+    let rules = kubernetes("1.34.3").built_in_rules("system:public-info-viewer").unwrap();
+    assert!(rules[0].urls.contains(&"/readyz") && rules[0].verbs == ["get"]);
+}
