@@ -2,4 +2,11 @@
 
 mod harness;
 mod site;
+#[path = "../agreement/study/mod.rs"]
+mod study;
+
+mod agreement;
+mod examples;
+mod pre_commit;
+mod spec_takes_effect;
 mod the_lab;

@@ -106,7 +106,9 @@ impl Lab {
             }
             match attempt() {
                 Ok(value) => return Ok(value),
-                Err(detail) if spent > patience => return Err(Failure { probe, detail }),
+                Err(detail) if spent > patience / if is_verdict(&detail) { 4 } else { 1 } => {
+                    return Err(Failure { probe, detail });
+                }
                 Err(_) => sleep(Duration::from_millis(250)),
             }
             spent += began.elapsed().div_f64(crowding());
@@ -117,7 +119,7 @@ impl Lab {
     fn complaint(&self, programs: &[&str]) -> Option<String> {
         static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(
-                "(?i)x509:|tls:|unauthorized|forbidden|refused|no such|mismatch|unreachable|denied|invalid",
+                "(?i)x509:|tls:|unauthorized|forbidden|refused|no such host|mismatch|rejected|standalone",
             )
             .unwrap()
         });
@@ -130,6 +132,13 @@ impl Lab {
             Some(format!("{program} on {host}: {line}"))
         })
     }
+}
+
+/// A refusal comes from a program that is up, so waiting longer is less likely to help.
+fn is_verdict(detail: &str) -> bool {
+    ["x509:", "tls:", "answers 401", "answers 403", "(Forbidden)", "(Unauthorized)"]
+        .iter()
+        .any(|sign| detail.contains(sign))
 }
 
 /// How many times slower than an idle machine this one is now, so that load is not taken for a fault.

@@ -1,0 +1,109 @@
+//! Changes to a working cluster, and what the real programs made of each. See docs/agreement.md.
+
+mod certificates;
+mod change;
+mod flags;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::site::Site;
+use change::Change;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Case {
+    #[serde(default)]
+    base: Base,
+    #[serde(default = "newest")]
+    pub kubernetes: String,
+    changes: Vec<Change>,
+    /// Why a cluster that passes every probe still deserves a warning. Model-labelled.
+    #[serde(rename = "unsafe")]
+    pub danger: Option<String>,
+}
+
+fn newest() -> String {
+    "1.34.3".into()
+}
+
+/// The smallest cluster that shows a case.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Base {
+    /// cp1 does everything.
+    #[default]
+    Single,
+    /// cp1, and w1 behind a load balancer.
+    Worker,
+    /// cp1 and cp2 behind a load balancer.
+    TwoControlPlanes,
+    /// cp1, with further members on etcd2 and etcd3.
+    ThreeMembers,
+}
+
+impl Case {
+    pub fn etcd(&self) -> &str {
+        if self.kubernetes.starts_with("1.17.") { "3.4.3" } else { "3.5.16" }
+    }
+
+    /// The rendered base, with the changes made.
+    pub fn site(&self) -> Site {
+        let site = Site::render(&self.spec());
+        // Otherwise lint could notice any change as mere drift from the kubeadm config.
+        for host in fs::read_dir(site.rendered().join("hosts")).unwrap() {
+            fs::remove_file(host.unwrap().path().join("etc/kubernetes/kubeadm.yaml")).ok();
+        }
+        self.changes.iter().for_each(|change| change.make(&site));
+        site
+    }
+
+    fn spec(&self) -> String {
+        let balanced = "endpoint = 'api.example.test:6443'";
+        let (endpoint, others): (_, &[_]) = match self.base {
+            Base::Single => ("", &[]),
+            Base::Worker => (balanced, &[("w1", 31, "worker")]),
+            Base::TwoControlPlanes => (balanced, &[("cp2", 12, "control-plane")]),
+            Base::ThreeMembers => ("", &[("etcd2", 22, "etcd"), ("etcd3", 23, "etcd")]),
+        };
+        let mut spec = format!(
+            "schema = 1\n[cluster]\nname = 'study'\nkubernetes = '{}'\n{endpoint}\n[etcd]\nversion = '{}'\n\
+             [hosts.cp1]\naddresses = ['192.0.2.11']\nroles = ['control-plane', 'etcd']\n",
+            self.kubernetes,
+            self.etcd()
+        );
+        for (name, number, role) in others {
+            spec += &format!("[hosts.{name}]\naddresses = ['192.0.2.{number}']\nroles = ['{role}']\n");
+        }
+        spec
+    }
+}
+
+fn folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/agreement")
+}
+
+pub fn cases() -> BTreeMap<String, Case> {
+    let read = |path: PathBuf| -> BTreeMap<String, Case> {
+        let text = fs::read_to_string(&path).unwrap();
+        toml::from_str(&text).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+    };
+    fs::read_dir(folder().join("cases")).unwrap().flat_map(|entry| read(entry.unwrap().path())).collect()
+}
+
+pub fn verdicts_file() -> PathBuf {
+    folder().join("verdicts.tsv")
+}
+
+/// By case: `None` if every probe passed, or else the line that shows the failure.
+pub fn verdicts() -> BTreeMap<String, Option<String>> {
+    let row = |line: &str| match line.split('\t').collect::<Vec<_>>()[..] {
+        [name, "works"] => (name.into(), None),
+        [name, "broken", seen] => (name.into(), Some(seen.into())),
+        _ => panic!("not a verdict: {line}"),
+    };
+    fs::read_to_string(verdicts_file()).unwrap().lines().map(row).collect()
+}
