@@ -11,6 +11,7 @@ const EPISODE_GAP: i64 = 6 * 60;
 pub struct Clock {
     now: Option<i64>,
     latest: Option<i64>,
+    last_success: Option<i64>,
 }
 
 impl Clock {
@@ -22,6 +23,11 @@ impl Clock {
         let now = self.now.map_or(time, |last| last + (time - last + DAY / 2).rem_euclid(DAY) - DAY / 2);
         self.now = Some(now);
         self.latest = self.latest.max(self.now);
+    }
+
+    /// Notes that the current line shows a call that worked.
+    pub fn note_success(&mut self) {
+        self.last_success = self.last_success.max(self.now);
     }
 }
 
@@ -60,6 +66,11 @@ impl Episodes {
         self.current = Some((first, last));
         self.last = self.last.max(clock.now);
         self.longest = self.longest.max(last - first);
+    }
+
+    /// Whether some call worked at or after its last sighting.
+    pub fn ended_in_success(&self, clock: &Clock) -> bool {
+        self.last.is_some() && clock.last_success >= self.last
     }
 
     /// For how many seconds the log goes on without it.

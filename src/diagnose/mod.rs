@@ -22,6 +22,8 @@ const LONGEST_LINE: u64 = 64 << 10;
 const QUOTED: usize = 320;
 /// A program's last words say more than anything that its neighbours log about its absence.
 const LAST_WORDS: &[&str] = &["level:fatal", "level:panic", "command failed", "panic:", "refusing", " c | "];
+/// Image pulls fail in the same words as a cluster's own connections, for reasons that no rule knows.
+const ABOUT_A_REGISTRY: &[&str] = &["failed to do request:", "failed to pull", "errimagepull"];
 
 #[derive(Default)]
 pub struct Diagnosis {
@@ -76,7 +78,7 @@ pub fn diagnose(mut log: impl BufRead, rules: impl Iterator<Item = &'static Rule
 struct Reader {
     symptoms: Vec<(&'static Rule, Symptom)>,
     transients: Vec<(&'static Transient, Symptom)>,
-    /// The anchor of each symptom, then of each transient.
+    /// The anchor of each symptom, then of each transient, then each sign of success.
     anchors: RegexSet,
     /// By the index of a symptom, of a transient, or of both.
     sightings: BTreeMap<(Option<usize>, Option<usize>), Sighting>,
@@ -96,8 +98,8 @@ impl Reader {
         let transients: Vec<_> = transients.collect();
         let all =
             symptoms.iter().map(|(_, symptom)| symptom).chain(transients.iter().map(|(_, symptom)| symptom));
-        let anchors = RegexSet::new(all.map(|symptom| regex::escape(symptom.anchor())))
-            .expect("escaped text is a pattern");
+        let anchors = all.map(Symptom::anchor).chain(startup::SUCCESSES.iter().copied());
+        let anchors = RegexSet::new(anchors.map(regex::escape)).expect("escaped text is a pattern");
         let (sightings, clock, number, normal) = Default::default();
         Self { symptoms, transients, anchors, sightings, clock, number, normal }
     }
@@ -107,8 +109,12 @@ impl Reader {
         self.clock.read(&self.normal);
         let line = self.normal.as_slice();
         let candidates = self.anchors.matches(line);
-        if !candidates.matched_any() {
+        if !candidates.matched_any() || has_any(line, ABOUT_A_REGISTRY) {
             return;
+        }
+        let first_success = self.symptoms.len() + self.transients.len();
+        if candidates.iter().any(|index| index >= first_success) {
+            return self.clock.note_success();
         }
         let mut transients = candidates.iter().filter_map(|index| index.checked_sub(self.symptoms.len()));
         let transient = transients.find(|&index| self.transients[index].1.strength(line).is_some());
@@ -172,7 +178,11 @@ fn is_fatal(line: &[u8]) -> bool {
     let is_klog_fatal = |word: &[u8]| matches!(word, [b'f', date @ ..] if date.len() == 4 && date.iter().all(u8::is_ascii_digit));
     line.starts_with(b"error: ")
         || line.split(|&byte| byte == b' ').take(7).any(is_klog_fatal)
-        || LAST_WORDS.iter().any(|words| memchr::memmem::find(line, words.as_bytes()).is_some())
+        || has_any(line, LAST_WORDS)
+}
+
+fn has_any(line: &[u8], phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| memchr::memmem::find(line, phrase.as_bytes()).is_some())
 }
 
 /// A line without its secrets and colours. A long one keeps its end, where Go puts the innermost error.

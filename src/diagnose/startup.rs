@@ -6,6 +6,12 @@ use super::clock::{Clock, Episodes};
 const START: i64 = 120;
 /// Seconds of silence after which a retried call must have worked: clients back off for up to a minute.
 const RETRY: i64 = 60;
+/// Seconds of silence that are enough after a sign of success, which may have been another caller's.
+const SETTLED: i64 = 8;
+
+/// What components log once they have got through, normalised.
+pub const SUCCESSES: &[&str] =
+    &["caches are synced", "successfully acquired lease", "successfully registered node", "became active"];
 
 pub struct Transient {
     /// Written like a rule's symptoms.
@@ -44,9 +50,10 @@ pub const TRANSIENTS: &[Transient] = &[
 
 impl Transient {
     pub fn fate(&self, episodes: &Episodes, clock: &Clock) -> Fate {
+        let enough = if episodes.ended_in_success(clock) { SETTLED } else { RETRY };
         if episodes.longest >= START {
             Fate::Lasted
-        } else if self.only_if_lasting || episodes.quiet_for(clock) >= RETRY {
+        } else if self.only_if_lasting || episodes.quiet_for(clock) >= enough {
             Fate::Passed
         } else {
             Fate::Unclear

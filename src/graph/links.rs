@@ -30,7 +30,7 @@ pub struct Link {
     pub state: State,
 }
 
-/// One link for each pair of ends, as bad as the worst connection between them.
+/// One link for each pair of ends, ordered by caller, and as bad as the worst connection between them.
 pub fn of(cluster: &Cluster, now: Option<OffsetDateTime>) -> Vec<Link> {
     let indexes: HashMap<_, _> = cluster.hosts.iter().map(ptr::from_ref).zip(0..).collect();
     let index = |host: &Host| indexes.get(&ptr::from_ref(host)).copied();
@@ -74,6 +74,9 @@ pub fn of(cluster: &Cluster, now: Option<OffsetDateTime>) -> Vec<Link> {
         match server {
             _ if dial.purpose == Purpose::FrontProxy => {
                 add(from, End::new(None, "aggregated APIs"), identity, state)
+            }
+            _ if connection.failure().is_some_and(|failure| failure.question() == 1) => {
+                add(from, address, None, state)
             }
             Some(server) if connection.balanced => {
                 add(from, address.clone(), identity, state);

@@ -77,6 +77,9 @@ fn errors_of_every_start_matter_only_if_they_last() {
     let refused = "10:00:00 dial tcp 192.0.2.1:6443: connection refused\n";
     assert!(read(refused).causes[0].caveat.is_some());
     assert!(causes(&format!("{refused}10:05:00 all is well")).is_empty());
+    assert_eq!(causes(&format!("{refused}10:00:10 nothing new")), ["refused"]);
+    assert!(causes(&format!("{refused}10:00:10 Caches are synced")).is_empty());
+    assert!(causes("failed to pull image: x509: certificate is valid for a, not b").is_empty());
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod command;
 mod diagnose;
 mod embedded;
 mod folder;
+mod graph;
 mod keys;
 mod reference;
 mod report;
