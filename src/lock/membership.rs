@@ -35,7 +35,7 @@ pub struct MemberChanges {
     pub removed: Vec<(String, Member)>,
     pub moved: Vec<(String, Member)>,
     pub added: Vec<String>,
-    /// Members that hold the data throughout. Never empty when anything changes.
+    /// Members that hold the data throughout. Empty only before the first start.
     pub staying: Vec<String>,
 }
 
@@ -90,7 +90,8 @@ pub fn next(
         return Ok((members, changes));
     }
     if matches!(liveness, Liveness::Unstated) {
-        let help = "pass --running to get the steps that change a live etcd, or --not-started if this cluster has never been started";
+        let help = "`render` and `diff` take --running, for the steps that change a live etcd, \
+                    or --not-started, if this cluster has never been started";
         return refuse(format!("etcd's members differ from the lock's: {}", changes.describe()), help);
     }
     check_quorum(live.len(), &changes)?;
@@ -152,10 +153,13 @@ fn check_quorum(size: usize, changes: &MemberChanges) -> Result<(), Refusal> {
         return Ok(());
     }
     let left = size - disturbed;
+    let restore = "if they are dead, quorum is lost already: restore a snapshot as a new etcd, and render that with --not-started";
     let help = if is_wiped {
-        "members that have lost quorum cannot be changed: restore a snapshot as a new cluster, and render that with --not-started"
+        restore.to_owned()
     } else {
-        "change one member at a time and roll each change out; to replace a lone member, add the new one first"
+        format!(
+            "if they run, change one at a time and roll each change out, adding before you remove; {restore}"
+        )
     };
     refuse(
         format!(

@@ -4,6 +4,7 @@ mod limits;
 mod membership;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 
 pub use membership::{Member, MemberChanges, State};
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,8 @@ pub struct Memory {
     pub key: String,
     pub network: Network,
     pub etcd: EtcdMemory,
+    /// The address that others dial, by host name. It tells a renamed machine from a removed one.
+    pub hosts: BTreeMap<String, IpAddr>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,8 +136,10 @@ impl Lock {
         HEADER.to_owned() + &toml::to_string(self).expect("a lock holds only text and tables")
     }
 
+    /// The stage of the rotation that is under way. One that has ended counts as none.
     pub fn stage(&self, secret: Secret) -> Stage {
-        self.keys.get(secret.name()).map(|keyset| keyset.stage).unwrap_or_default()
+        let recorded = self.keys.get(secret.name()).map(|keyset| keyset.stage);
+        recorded.filter(|stage| *stage != Stage::DropOld).unwrap_or_default()
     }
 }
 
@@ -198,9 +203,10 @@ impl Memory {
                 token: token.unwrap_or_else(|| format!("{}-{id}", cluster.name)),
                 members,
             },
+            hosts: cluster.hosts.iter().map(|host| (host.name.clone(), host.address)).collect(),
         };
         if let Some(live) = live {
-            limits::check(live, &next)?;
+            limits::check(live, &next, cluster)?;
         }
         Ok((next, changes))
     }

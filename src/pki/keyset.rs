@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
-    /// No rotation is under way.
+    /// No rotation has begun, or the last one was taken back.
     #[default]
     NotStarted,
     /// The old key signs, and both are trusted.
     TrustBoth,
     /// The new key signs, and both are trusted.
     Switch,
-    /// The old key is gone. Reaching this stage ends the rotation, so no keyset stays in it.
+    /// The old key is gone, and the rotation is over.
     DropOld,
 }
 
@@ -79,8 +79,8 @@ impl<T> Keyset<T> {
     pub(super) fn step<E>(&mut self, to: Stage, new_key: impl FnOnce() -> Result<T, E>) -> Result<bool, E> {
         use Stage::{DropOld, NotStarted, Switch, TrustBoth};
         match (self.stage, to, self.others.first_mut()) {
-            (NotStarted, NotStarted | DropOld, _) | (TrustBoth, TrustBoth, _) | (Switch, Switch, _) => {}
-            (NotStarted, TrustBoth, _) => self.others.insert(0, new_key()?),
+            (at, to, _) if at == to => {}
+            (NotStarted | DropOld, TrustBoth, _) => self.others.insert(0, new_key()?),
             (TrustBoth, NotStarted, Some(_)) => drop(self.others.remove(0)),
             (TrustBoth, Switch, Some(other)) | (Switch, TrustBoth, Some(other)) => {
                 std::mem::swap(&mut self.active, other)
@@ -88,7 +88,7 @@ impl<T> Keyset<T> {
             (Switch, DropOld, _) => self.others.clear(),
             _ => return Ok(false),
         }
-        self.stage = if to == DropOld { NotStarted } else { to };
+        self.stage = to;
         Ok(true)
     }
 }

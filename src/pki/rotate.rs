@@ -54,6 +54,14 @@ impl Workshop<'_> {
                         self.new_authority(authority)
                     }
                 };
+                // Nothing works under an expired CA, so there is no service to keep up by trusting both first.
+                let has_expired = keyset.active.certificate().is_some_and(|ca| ca.not_after <= self.now);
+                if has_expired
+                    && keyset.stage.next() == Stage::TrustBoth
+                    && matches!(to, None | Some(Stage::Switch))
+                {
+                    step(keyset, secret, None, new_key)?;
+                }
                 step(keyset, secret, to, new_key)
             }
             Secret::ServiceAccount => step(&mut store.service_account, secret, to, || self.new_signing_key()),

@@ -130,6 +130,35 @@ impl Workshop<'_> {
         store.leaves.extend(fresh);
         Ok(count)
     }
+
+    /// What the dates in a store ask of the user. A render goes ahead regardless.
+    pub fn warnings(self, store: &Store) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for authority in Authority::ALL {
+            let Some(end) = store.authority(authority).active.certificate().map(|ca| ca.not_after) else {
+                continue;
+            };
+            let (day, rotate) = (end.date(), format!("`clustergen certs rotate {authority}`"));
+            if end <= self.now {
+                warnings.push(format!("The {authority} expired on {day}. Replace it with {rotate}."));
+            } else if end < self.now + self.cluster.pki.lifetime {
+                warnings.push(format!(
+                    "The {authority} expires on {day}, and no certificate outlives it. Replace it before then with {rotate}."
+                ));
+            }
+        }
+        let has_expired = |issued: &Issued| {
+            Pem::parse(issued.cert.as_bytes()).certificates().any(|found| found.not_after <= self.now)
+        };
+        match store.leaves.par_iter().filter(|(_, issued)| has_expired(issued)).count() {
+            0 => {}
+            expired => warnings.push(format!(
+                "{expired} of the certificates {} expired. Run `clustergen certs renew`.",
+                if expired == 1 { "has" } else { "have" }
+            )),
+        }
+        warnings
+    }
 }
 
 /// secretbox, because aescbc has no authentication and aesgcm must be rotated every 200,000 writes.

@@ -5,8 +5,9 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use serde::{Deserialize, Serialize};
 use similar::{ChangeTag, TextDiff};
+use x509_parser::extensions::ParsedExtension;
 
-use crate::pki::x509::Pem;
+use crate::pki::x509::{Certificate, Pem};
 use crate::render::manifest::Manifest;
 use crate::report::{printable, secrets};
 
@@ -85,9 +86,10 @@ fn readable(bytes: &[u8]) -> String {
     (pem.certificates())
         .map(|certificate| {
             let names: String = certificate.names().iter().map(|name| format!("name     {name}\n")).collect();
+            let signer = signer_id(certificate).map(|id| format!(" (key {id:.8})")).unwrap_or_default();
             let (from, to) = (certificate.not_before.date(), certificate.not_after.date());
             format!(
-                "subject  {}\nissuer   {}\n{names}valid    {from} to {to}\nkey      {}\ndigest   sha256:{:.16}\n",
+                "subject  {}\nissuer   {}{signer}\n{names}valid    {from} to {to}\nkey      {}\ndigest   sha256:{:.16}\n",
                 certificate.subject,
                 certificate.issuer,
                 certificate.public_key.algorithm,
@@ -95,4 +97,18 @@ fn readable(bytes: &[u8]) -> String {
             )
         })
         .collect()
+}
+
+/// Tells apart an old and a new CA of the same name.
+fn signer_id(certificate: &Certificate) -> Option<String> {
+    let (_, parsed) = x509_parser::parse_x509_certificate(&certificate.der).ok()?;
+    parsed.iter_extensions().find_map(|extension| match extension.parsed_extension() {
+        ParsedExtension::AuthorityKeyIdentifier(signer) => {
+            Some(hex::encode(signer.key_identifier.as_ref()?.0))
+        }
+        ParsedExtension::SubjectKeyIdentifier(own) if certificate.is_self_signed() => {
+            Some(hex::encode(own.0))
+        }
+        _ => None,
+    })
 }

@@ -23,13 +23,13 @@ pub fn systemctl(action: &str, programs: &[Program]) -> String {
     )
 }
 
-/// Repeats an `etcdctl` command against the member on the same host until it succeeds.
-pub fn etcdctl(arguments: &str) -> String {
-    format!("(set -a; . {ETCDCTL_ENV}; {})", until(&format!("etcdctl {arguments}")))
+/// Repeats shell text until it succeeds, with `etcdctl` pointed at the member on the same host.
+pub fn with_etcdctl(script: &str) -> String {
+    format!("(set -a; . {ETCDCTL_ENV}; {})", until(script))
 }
 
 pub fn etcd_health(etcd: Etcd) -> String {
-    etcdctl(if etcd.has_v3_api() { "endpoint health" } else { "cluster-health" })
+    with_etcdctl(if etcd.has_v3_api() { "etcdctl endpoint health" } else { "etcdctl cluster-health" })
 }
 
 /// Waits until one program on one host works.
@@ -43,10 +43,8 @@ pub fn health(cluster: &Cluster, memory: &Memory, host: &Host, program: Program)
         Program::Etcd => return etcd_health(memory.etcd.version),
         Program::Apiserver => {
             // With a certificate, so that it also works where anonymous callers are refused.
-            let (ca, client) = (Authority::Cluster.stem(), Leaf::APISERVER_TO_KUBELET.stem());
             let path = if release.has_readyz() { "readyz" } else { "healthz" };
-            let url = format!("https://{}/{path}", cluster.api_socket(host));
-            format!("{CURL} --cacert {ca}.crt --cert {client}.crt --key {client}.key -g \"{url}\"")
+            curl_as(&Leaf::APISERVER_TO_KUBELET, &format!("https://{}/{path}", cluster.api_socket(host)))
         }
         Program::ControllerManager if release.controller_manager_has_secure_port() && keeps_secure_port => {
             secure(10257)
@@ -64,6 +62,16 @@ pub fn health(cluster: &Cluster, memory: &Memory, host: &Host, program: Program)
         }
         _ => format!("sleep 2 && systemctl is-active {program}"),
     })
+}
+
+/// A kubelet calls itself healthy even when the API turns it away, so this tries its credentials.
+pub fn node_reaches_api(cluster: &Cluster) -> String {
+    until(&format!("{} -o /dev/null", curl_as(&Leaf::KUBELET_CLIENT, &format!("{}/api", cluster.api_url()))))
+}
+
+fn curl_as(leaf: &Leaf, url: &str) -> String {
+    let (ca, client) = (Authority::Cluster.stem(), leaf.stem());
+    format!("{CURL} --cacert {ca}.crt --cert {client}.crt --key {client}.key -g \"{url}\"")
 }
 
 pub fn load_balancer(title: &str) -> Step {

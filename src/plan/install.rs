@@ -23,7 +23,7 @@ pub fn install(cluster: &Cluster, memory: &Memory) -> Vec<Step> {
         steps.push(Step::on(&host.name, "Check etcd").check(commands::etcd_health(memory.etcd.version)));
     }
     if cluster.has_balancer() {
-        steps.push(commands::load_balancer("Start the load balancer"));
+        steps.push(commands::load_balancer("Start the load balancer").run("systemctl enable haproxy"));
     }
     match cluster.install {
         Install::Systemd => with_systemd(cluster, memory, &mut steps),
@@ -55,7 +55,7 @@ fn with_systemd(cluster: &Cluster, memory: &Memory, steps: &mut Steps) {
     let programs: &[Program] =
         if cluster.has_proxy { &[Program::Kubelet, Program::Proxy] } else { &[Program::Kubelet] };
     for host in cluster.hosts.iter().filter(|host| host.runs(Program::Kubelet)) {
-        steps.push(start(host, "Start the nodes", programs));
+        steps.push(start(host, "Start the nodes", programs).check(commands::node_reaches_api(cluster)));
     }
 }
 
@@ -64,6 +64,9 @@ fn with_kubeadm(cluster: &Cluster, memory: &Memory, steps: &mut Steps) {
     nodes.sort_by_key(|host| (host.name != memory.first_control_plane, !host.has(Role::ControlPlane)));
     for host in nodes {
         steps.push(kubeadm::enrol(cluster, memory, host));
+        // The others need a role from there to join.
+        if host.name == memory.first_control_plane {
+            steps.push(commands::apply_objects());
+        }
     }
-    steps.push(commands::apply_objects());
 }

@@ -1,35 +1,99 @@
 //! The steps for etcd. Its membership changes one member at a time, removals first.
+//! A command that changes it also succeeds if it finds its work done, since an answer can get lost.
 
 use super::Step;
-use super::commands::{etcd_health, etcdctl};
-use super::rollout::{Need, Rollout, SKIP_IF_GONE};
+use super::commands::{etcd_health, with_etcdctl};
+use super::retire::SKIP_IF_GONE;
+use super::rollout::{Need, Rollout};
 use crate::lock::Member;
 use crate::release::{Etcd, Program};
-use crate::spec::{Host, Role};
+use crate::spec::Host;
 
-impl Rollout<'_> {
-    pub(super) fn etcd(&mut self) {
-        let (cluster, changes) = (self.change.cluster, self.change.members);
+const LIST: &str = "etcdctl member list";
+
+impl<'a> Rollout<'a> {
+    pub(super) fn remove_members(&mut self) {
+        let changes = self.change.members;
         let [old, new] = [self.change.old_lock, self.change.new_lock].map(|lock| &lock.cluster.etcd);
         let Some(via) = changes.staying.first() else { return };
-        if !changes.is_empty() || old.version.0.line() != new.version.0.line() {
+        if !changes.is_empty() {
+            let note = "The next steps count on these members. If the list differs, finish the change before this one.";
+            let urls: Vec<_> = old.members.values().map(|member| member.peer_url.clone()).collect();
+            let step =
+                Step::on(via, "See that etcd has quorum, and the members that the lock records").note(note);
+            self.steps
+                .push(step.run(with_etcdctl(LIST)).check(etcd_health(old.version)).check(members_are(&urls)));
+        }
+        // There is no way back from an upgrade but a snapshot.
+        if !changes.is_empty()
+            || old.version.0.line() != new.version.0.line()
+            || self.change.is_minor_upgrade()
+        {
             let data_dir = old.members.get(via).map_or("", |member| &member.data_dir);
             self.steps.push(snapshot(via, old.version, data_dir));
         }
         for (host, member) in &changes.removed {
             self.remove_member(via, host, member);
         }
-        for (host, was) in changes.moved.iter().filter_map(|(host, was)| Some((cluster.host(host)?, was))) {
+    }
+
+    /// Those that stay are brought up to date first, so that a newcomer meets the release and CAs that it expects.
+    pub(super) fn update_members(&mut self) {
+        let (cluster, changes) = (self.change.cluster, self.change.members);
+        let Some(via) = changes.staying.first() else { return };
+        let hosts = |names: &'a [String]| names.iter().filter_map(|name| cluster.host(name));
+        let was =
+            |host: &Host| changes.moved.iter().find(|(moved, _)| *moved == host.name).map(|(_, was)| was);
+        let settled: Vec<&Host> = hosts(&changes.staying).filter(|host| was(host).is_none()).collect();
+        self.check_before_stopping(via, &settled);
+        for (host, was) in hosts(&changes.staying).filter_map(|host| Some((host, was(host)?))) {
             self.move_member(via, host, was);
         }
-        // Those that stay are brought up to date first, so that a newcomer meets the release and CAs that it expects.
-        let is_moved = |host: &Host| changes.moved.iter().any(|(moved, _)| *moved == host.name);
-        let staying = cluster
-            .hosts_with(Role::Etcd)
-            .filter(|host| changes.staying.contains(&host.name) && !is_moved(host));
+        self.restart_members(&settled);
+        if !changes.is_empty() {
+            for host in &settled {
+                let note = "A running member ignores this list. It keeps one that loses its disk from founding a second cluster.";
+                let step = Step::on(&host.name, "Record the new members").note(note);
+                let step = step.copy(self.take_files(host, &[Program::Etcd]));
+                if !step.copy.is_empty() {
+                    self.steps.push(step);
+                }
+            }
+        }
+        let mut urls: Vec<_> = hosts(&changes.staying).map(Host::etcd_peer_url).collect();
+        for host in hosts(&changes.added) {
+            urls.push(host.etcd_peer_url());
+            self.add_member(via, host, &urls);
+        }
+    }
+
+    /// Stopping a member while another is down would cost the quorum.
+    fn check_before_stopping(&mut self, via: &str, settled: &[&Host]) {
+        let restarts = |host: &Host| self.need(host, Program::Etcd) != Need::Nothing;
+        let stopping = settled.iter().filter(|host| restarts(host)).count() + self.change.members.moved.len();
+        // The only one to stop may be down already: this change may be its repair.
+        let needed: Vec<_> = settled
+            .iter()
+            .filter(|host| stopping > 1 || !restarts(host))
+            .map(|host| host.etcd_client_url())
+            .collect();
+        let etcd = self.change.old_lock.cluster.etcd.version;
+        if stopping == 0 || needed.is_empty() || self.change.etcd_has_expired {
+            return;
+        }
+        let check = if etcd.has_v3_api() {
+            with_etcdctl(&format!("ETCDCTL_ENDPOINTS=\"{}\" etcdctl endpoint health", needed.join(",")))
+        } else {
+            etcd_health(etcd)
+        };
+        let note = "If one is down, repair or replace it first: stopping a second may cost the quorum.";
+        self.steps.push(Step::on(via, "See that etcd can spare a member").note(note).check(check));
+    }
+
+    fn restart_members(&mut self, hosts: &[&Host]) {
         let mut late_checks = Vec::new();
-        for host in staying {
-            let Some(mut step) = self.unit_step(host, "etcd", &[Program::Etcd]) else { continue };
+        for host in hosts {
+            let Some(mut step) = self.unit_step(host, &[Program::Etcd], &[]) else { continue };
             if self.change.etcd_has_expired {
                 late_checks.push(Step {
                     check: std::mem::take(&mut step.check),
@@ -37,20 +101,20 @@ impl Rollout<'_> {
                 });
                 step =
                     step.note("The old certificates have expired, so update every member before the check.");
+            } else if hosts.len() + self.change.members.moved.len() < 3 {
+                step = step.note("With fewer than three members, etcd does not answer while one restarts.");
             }
             self.steps.push(step);
         }
         late_checks.into_iter().for_each(|step| self.steps.push(step));
-        for host in changes.added.iter().filter_map(|host| cluster.host(host)) {
-            self.add_member(via, host);
-        }
     }
 
     fn remove_member(&mut self, via: &str, host: &str, member: &Member) {
-        let etcd = self.change.old_lock.cluster.etcd.version;
+        let (etcd, url) = (self.change.old_lock.cluster.etcd.version, &member.peer_url);
         let is_pair = self.change.members.staying.len() == 1;
         let note = if is_pair { "Both members must be running: one alone has no quorum." } else { "" };
-        let remove = etcdctl(&format!("member remove {}", id(&member.peer_url)));
+        let is_gone = format!("{{ list=$({LIST}) && ! echo \"$list\" | grep -F \"{url}\"; }}");
+        let remove = with_etcdctl(&format!("etcdctl member remove {} || {is_gone}", id(url)));
         self.steps.push(
             Step::on(via, format!("Remove {host} from etcd")).note(note).run(remove).check(etcd_health(etcd)),
         );
@@ -58,8 +122,8 @@ impl Rollout<'_> {
             return;
         }
         let note = format!(
-            "{SKIP_IF_GONE} Its data in {} and its certificates still open the cluster's secrets: erase them, \
-             or run `clustergen certs rotate etcd-ca`.",
+            "{SKIP_IF_GONE} Erase its data in {}. Its certificates cannot be revoked, and open etcd until they expire: \
+             if the machine is not trusted any more, run `clustergen certs rotate etcd-ca`.",
             member.data_dir
         );
         self.steps
@@ -68,46 +132,57 @@ impl Rollout<'_> {
 
     fn move_member(&mut self, via: &str, host: &Host, was: &Member) {
         let etcd = self.change.old_lock.cluster.etcd.version;
-        let url = peer_urls(etcd, host);
+        let update = format!("etcdctl member update {} {}", id(&was.peer_url), peer_urls(etcd, host));
         let announce = Step::on(via, format!("Tell etcd the new address of {}", host.name));
-        let announce = announce.run(etcdctl(&format!("member update {} {url}", id(&was.peer_url))));
-        let note = format!("Give the machine the address {} first. It keeps its data.", host.address);
-        let restart = self.unit_step(host, "etcd", &[Program::Etcd]).map(|step| step.note(note));
+        let announce = announce.run(with_etcdctl(&format!("{update} || {}", entry(&host.etcd_peer_url()))));
+        let note = format!(
+            "Give the machine the address {} now. It must also dial from it, or its peers turn it away. It keeps its data.",
+            host.address
+        );
+        let restart = self.unit_step(host, &[Program::Etcd], &[]).map(|step| step.note(note));
         // A lone member has nobody to tell until it runs again.
         let steps = if via == host.name { [restart, Some(announce)] } else { [Some(announce), restart] };
         steps.into_iter().flatten().for_each(|step| self.steps.push(step));
     }
 
-    fn add_member(&mut self, via: &str, host: &Host) {
-        let etcd = self.change.new_lock.cluster.etcd.version;
+    /// `urls` are those of the members once this one has joined, as its env file lists them.
+    fn add_member(&mut self, via: &str, host: &Host, urls: &[String]) {
+        let (etcd, url) = (self.change.new_lock.cluster.etcd.version, host.etcd_peer_url());
+        let Some(Step { programs, copy, run, check, .. }) = self.unit_step(host, &[Program::Etcd], &[])
+        else {
+            return;
+        };
+        let folder = &host.etcd_data_dir;
+        // The folder itself may be a mount point.
+        let set_aside =
+            format!("[ ! -e {folder}/member ] || mv {folder}/member \"{folder}/member.old-$(date +%s)\"");
+        let prepare = Step { programs, copy, ..Step::on(&host.name, "Prepare the new member") };
+        let note = "Old data is set aside, because it would make etcd start as the member that it once was.";
+        self.steps.push(prepare.note(note).run("systemctl stop etcd || true").run(set_aside));
+
         let (learner, note) = if etcd.has_learners() {
             (" --learner", "As a learner it has no vote yet, so quorum is safe even if it fails to start.")
         } else {
             ("", "It counts towards quorum from now on, so start it at once.")
         };
-        let add = etcdctl(&format!("member add {} {}{learner}", host.etcd_name, peer_urls(etcd, host)));
-        self.steps.push(Step::on(via, format!("Add {} to etcd", host.name)).note(note).run(add));
+        let add = format!(
+            "etcdctl member add {} {}{learner} || {}",
+            host.etcd_name,
+            peer_urls(etcd, host),
+            entry(&url)
+        );
+        let add = Step::on(via, format!("Add {} to etcd", host.name)).note(note).run(with_etcdctl(&add));
+        self.steps.push(add.check(members_are(urls)));
 
-        let Some(mut start) = self
-            .unit_step(host, "etcd", &[Program::Etcd])
-            .filter(|_| self.need(host, Program::Etcd) == Need::Start)
-        else {
-            return;
-        };
-        let folder = &host.etcd_data_dir;
-        // Old data would make it rejoin as the member that it was. The folder itself may be a mount point.
-        let set_aside =
-            format!("[ ! -e {folder}/member ] || mv {folder}/member \"{folder}/member.old-$(date +%s)\"");
-        start.run.splice(..0, ["systemctl stop etcd || true".to_owned(), set_aside]);
+        let start = Step { run, ..Step::on(&host.name, "Start etcd") };
         if !etcd.has_learners() {
-            return self.steps.push(start);
+            return self.steps.push(Step { check, ..start });
         }
         // A learner serves no requests, so its check waits for the promotion.
-        let check = std::mem::take(&mut start.check);
         self.steps.push(start);
-        let promote = etcdctl(&format!("member promote {}", id(&host.etcd_peer_url())));
-        self.steps
-            .push(Step::on(via, format!("Give {} its vote, once it has caught up", host.name)).run(promote));
+        let promote = format!("etcdctl member promote {} || {} | grep \"false$\"", id(&url), entry(&url));
+        let title = format!("Give {} its vote, once it has caught up", host.name);
+        self.steps.push(Step::on(via, title).run(with_etcdctl(&promote)));
         self.steps.push(Step { check, ..Step::on(&host.name, "Check etcd") });
     }
 }
@@ -115,20 +190,29 @@ impl Rollout<'_> {
 fn snapshot(via: &str, etcd: Etcd, data_dir: &str) -> Step {
     let target = "/var/backups/etcd-$(date +%Y%m%dT%H%M%S)";
     let save = if etcd.has_v3_api() {
-        format!("snapshot save {target}.db")
+        format!("etcdctl snapshot save {target}.db")
     } else {
-        format!("backup --data-dir {data_dir} --backup-dir {target}")
+        format!("etcdctl backup --data-dir {data_dir} --backup-dir {target}")
     };
-    (Step::on(via, "See that etcd has quorum, and take a snapshot"))
+    (Step::on(via, "Take a snapshot of etcd"))
         .note("Keep a copy off the host. It holds all of the cluster's data.")
-        .run(etcd_health(etcd))
         .run("mkdir -p /var/backups")
-        .run(etcdctl(&save))
+        .run(with_etcdctl(&save))
 }
 
-/// Shell text that finds a member's id. A member that has not started has no name yet, but has its URL.
+fn members_are(peer_urls: &[String]) -> String {
+    let (count, patterns) =
+        (peer_urls.len(), peer_urls.iter().map(|url| format!(" -e \"{url}\"")).collect::<String>());
+    with_etcdctl(&format!("[ $({LIST} | wc -l) = {count} ] && [ $({LIST} | grep -cF{patterns}) = {count} ]"))
+}
+
+/// Shell text that prints a member's line. A member that has not started has no name yet, but has its URL.
+fn entry(peer_url: &str) -> String {
+    format!("{LIST} | grep -F \"{peer_url}\"")
+}
+
 fn id(peer_url: &str) -> String {
-    format!("$(etcdctl member list | grep -F \"{peer_url}\" | grep -o \"^[0-9a-f]*\")")
+    format!("$({} | grep -o \"^[0-9a-f]*\")", entry(peer_url))
 }
 
 fn peer_urls(etcd: Etcd, host: &Host) -> String {

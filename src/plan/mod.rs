@@ -5,13 +5,17 @@ mod commands;
 mod install;
 mod kubeadm;
 mod members;
+mod objects;
+mod retire;
 mod rollout;
 mod rotation;
 mod text;
 
 pub use changes::{FileChange, Kind, changes, unified_diff};
+pub use commands::health;
 pub use install::install;
 pub use rollout::{Change, rollout};
+pub use rotation::store_again;
 use serde::{Deserialize, Serialize};
 pub use text::{markdown, text};
 

@@ -2,13 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::commands::{self, KUBECTL, RELOAD_UNITS, health, systemctl};
+use super::commands::{self, RELOAD_UNITS, health, systemctl};
 use super::{Step, Steps};
 use crate::lock::{Lock, MemberChanges};
+use crate::pki::{Authority, Secret};
 use crate::release::Program::{self, Apiserver, ControllerManager, Etcd, Kubelet, Proxy, Scheduler};
-use crate::render::manifest::{Manifest, Object};
+use crate::render::manifest::Manifest;
 use crate::render::{BALANCER_PATH, Installed};
-use crate::spec::{Cluster, Host, Install};
+use crate::spec::{Address, Cluster, Host, Install, Role};
+
+const CONTROLLERS: [Program; 2] = [ControllerManager, Scheduler];
+/// Without it, the next apiserver could stop while the balancer still takes this one for down.
+const LET_BALANCER_NOTICE: &str = "sleep 2";
 
 pub struct Change<'a> {
     pub cluster: &'a Cluster,
@@ -41,9 +46,10 @@ pub(super) struct Rollout<'a> {
     pub steps: Steps,
     /// By host: the changed files that no step has copied yet.
     undelivered: BTreeMap<&'a str, BTreeSet<&'a str>>,
+    balancer_is_stale: bool,
 }
 
-/// Servers go before their clients, and all apiservers before any controller, as version skew demands.
+/// Servers go before their clients, and what is new starts before what it replaces stops.
 pub fn rollout(change: &Change<'_>) -> Vec<Step> {
     let undelivered = change.cluster.hosts.iter().map(|host| {
         let name = host.name.as_str();
@@ -59,24 +65,46 @@ pub fn rollout(change: &Change<'_>) -> Vec<Step> {
                 .collect(),
         )
     });
-    let mut rollout = Rollout { change, steps: Steps::default(), undelivered: undelivered.collect() };
+    let mut rollout = Rollout {
+        change,
+        steps: Steps::default(),
+        undelivered: undelivered.collect(),
+        balancer_is_stale: change.has_changed(BALANCER_PATH),
+    };
+    rollout.new_endpoint();
     rollout.before_rotation();
-    rollout.etcd();
+    rollout.remove_members();
+    rollout.retire_predecessors();
+    rollout.update_members();
+    rollout.new_addresses();
     match change.cluster.install {
         Install::Systemd => {
-            rollout.units("the apiserver", &[Apiserver]);
-            rollout.update_balancer();
-            rollout.units("the controller manager and scheduler", &[ControllerManager, Scheduler]);
-            rollout.units("the node's services", &[Kubelet, Proxy]);
+            rollout.control_planes();
+            // Nodes may need a new grant, and a new one should have its taints before it takes pods.
+            rollout.apply_objects();
+            rollout.nodes();
         }
-        Install::Kubeadm => rollout.through_kubeadm(),
+        Install::Kubeadm => {
+            rollout.through_kubeadm();
+            rollout.apply_objects();
+        }
     }
-    rollout.objects();
+    rollout.delete_objects();
     rollout.retire();
-    rollout.tidy();
+    rollout.copy_the_rest();
     rollout.after_rotation();
-    rollout.hand_out_kubeconfigs();
+    rollout.people();
     rollout.steps.0
+}
+
+impl Change<'_> {
+    pub(super) fn has_changed(&self, path: &str) -> bool {
+        self.new.files.get(path).is_some_and(|new| self.old.files.get(path) != Some(new))
+    }
+
+    pub(super) fn is_minor_upgrade(&self) -> bool {
+        self.old_lock.cluster.kubernetes.0.line() != self.new_lock.cluster.kubernetes.0.line()
+    }
 }
 
 impl<'a> Rollout<'a> {
@@ -114,205 +142,150 @@ impl<'a> Rollout<'a> {
         paths.extract_if(.., |path| is_wanted(path)).map(str::to_owned).collect()
     }
 
-    fn units(&mut self, what: &str, programs: &[Program]) {
-        for host in &self.change.cluster.hosts {
-            if let Some(step) = self.unit_step(host, what, programs) {
-                self.steps.push(step);
+    fn control_planes(&mut self) {
+        let cluster = self.change.cluster;
+        // A newer controller must not meet an older apiserver. Otherwise a host goes as a whole, because its
+        // programs share files: a controller manager that came back with the apiserver's new ca.crt but
+        // its own old flags would not start.
+        let controllers_wait =
+            self.change.is_minor_upgrade() && self.reaches(Secret::Authority(Authority::Cluster)).is_none();
+        let mut hosts = cluster.hosts_with(Role::ControlPlane).peekable();
+        while let Some(host) = hosts.next() {
+            let beside: &[Program] = if controllers_wait { &[] } else { &CONTROLLERS };
+            if let Some(step) = self.unit_step(host, &[Apiserver], beside) {
+                let another_follows = hosts.peek().is_some();
+                self.steps.push(if another_follows { step.check(LET_BALANCER_NOTICE) } else { step });
+                self.update_balancer();
             }
+            if !controllers_wait {
+                self.push_units(host, &CONTROLLERS);
+            }
+        }
+        self.update_balancer();
+        if controllers_wait {
+            cluster.hosts_with(Role::ControlPlane).for_each(|host| self.push_units(host, &CONTROLLERS));
         }
     }
 
-    /// Starts or restarts those of `programs` that need it.
-    pub(super) fn unit_step(&mut self, host: &Host, what: &str, programs: &[Program]) -> Option<Step> {
+    fn nodes(&mut self) {
+        self.change.cluster.hosts.iter().for_each(|host| self.push_units(host, &[Kubelet, Proxy]));
+    }
+
+    fn push_units(&mut self, host: &Host, programs: &[Program]) {
+        if let Some(step) = self.unit_step(host, programs, &[]) {
+            self.steps.push(step);
+        }
+    }
+
+    /// Starts or restarts those of `programs` that need it. The files of those `beside` them are copied too.
+    pub(super) fn unit_step(
+        &mut self,
+        host: &Host,
+        programs: &[Program],
+        beside: &[Program],
+    ) -> Option<Step> {
         let programs: Vec<Program> =
             programs.iter().copied().filter(|program| self.need(host, *program) != Need::Nothing).collect();
         if programs.is_empty() {
             return None;
         }
-        let (new, running): (Vec<Program>, Vec<Program>) =
-            programs.iter().partition(|program| self.need(host, **program) == Need::Start);
-        let what = if let [only] = programs[..] { only.name() } else { what };
+        let new: Vec<Program> =
+            programs.iter().copied().filter(|program| self.need(host, *program) == Need::Start).collect();
+        let names = programs.iter().map(|program| program.name()).collect::<Vec<_>>().join(" and ");
         let mut step =
-            Step::on(&host.name, format!("{} {what}", if running.is_empty() { "Start" } else { "Restart" }));
-        step = step.copy(self.take_files(host, &programs));
+            Step::on(&host.name, format!("{} {names}", if new == programs { "Start" } else { "Restart" }));
+        step = step.copy(self.take_files(host, &[&programs, beside].concat()));
         if step.copy.iter().any(|path| path.ends_with(".service")) {
             step = step.run(RELOAD_UNITS);
         }
-        for (action, programs) in [("enable --now", &new), ("restart", &running)] {
-            if !programs.is_empty() {
-                step = step.run(systemctl(action, programs));
+        if !new.is_empty() {
+            step = step.run(systemctl("enable", &new));
+        }
+        // Not `start`, which would leave alone what a reused machine still runs.
+        step = step.run(systemctl("restart", &programs));
+        Some(programs.into_iter().fold(step, |step, program| self.install_and_check(step, host, program)))
+    }
+
+    fn install_and_check(&self, mut step: Step, host: &Host, program: Program) -> Step {
+        let (cluster, need) = (self.change.cluster, self.need(host, program));
+        if let Some(installed) =
+            self.installed(host, program).filter(|_| matches!(need, Need::Start | Need::Upgrade))
+        {
+            step = step.needs(program.name(), &installed.version);
+            if program == Etcd {
+                step = step.needs("etcdctl", &installed.version);
             }
         }
-        for program in programs {
-            let need = self.need(host, program);
-            if let Some(installed) =
-                self.installed(host, program).filter(|_| matches!(need, Need::Start | Need::Upgrade))
-            {
-                step = step.needs(program.name(), &installed.version);
+        step = step.check(health(cluster, &self.change.new_lock.cluster, host, program));
+        match (program, need) {
+            (Kubelet, Need::Upgrade) => {
+                step.note(self.drain_note()).check(commands::node_reaches_api(cluster))
             }
-            if (program, need) == (Kubelet, Need::Upgrade) {
-                step = step.note(self.drain_note());
-            }
-            step = step.check(health(self.change.cluster, &self.change.new_lock.cluster, host, program));
+            (Kubelet, _) => step.check(commands::node_reaches_api(cluster)),
+            _ => step,
         }
-        Some(step)
     }
 
     pub(super) fn drain_note(&self) -> &'static str {
-        let [old, new] =
-            [self.change.old_lock, self.change.new_lock].map(|lock| lock.cluster.kubernetes.0.line());
-        if old == new {
-            ""
-        } else {
+        if self.change.is_minor_upgrade() {
             "A new minor release may restart containers: `kubectl drain` each node first, and uncordon it after."
+        } else {
+            ""
         }
     }
 
-    fn has_changed(&self, path: &str) -> bool {
-        self.change.new.files.get(path).is_some_and(|new| self.change.old.files.get(path) != Some(new))
-    }
-
+    /// Acts once. Its moment is when the first apiserver answers where the new config says, and the others still run.
     pub(super) fn update_balancer(&mut self) {
-        let [old, new] = [self.change.old_lock, self.change.new_lock].map(|lock| &lock.cluster.endpoint);
-        if self.has_changed(BALANCER_PATH) {
+        if std::mem::take(&mut self.balancer_is_stale) {
             self.steps.push(commands::load_balancer("Update the load balancer"));
         }
-        if old != new {
-            let note = format!(
-                "Nodes dial {old} until their own step. Keep it answering, and its name in `apiserver.extra_sans`, until then."
+    }
+
+    fn new_endpoint(&mut self) {
+        let [old, new] = [self.change.old_lock, self.change.new_lock].map(|lock| &lock.cluster.endpoint);
+        if old == new {
+            return;
+        }
+        let cluster = self.change.cluster;
+        let name = old.rsplit_once(':').map_or(old.as_str(), |(name, _port)| name).trim_matches(['[', ']']);
+        let is_it = |address: &Address| address.to_string() == name;
+        let is_own =
+            |host: &Host| host.name == name || host.addresses.iter().any(|ip| ip.to_string() == name);
+        let is_covered = is_it(&cluster.endpoint.host)
+            || cluster.extra_sans.iter().any(is_it)
+            || cluster.hosts_with(Role::ControlPlane).any(is_own);
+        let mut note =
+            format!("Nodes and users dial {old} until their own step, so keep it answering until then.");
+        if !is_covered {
+            note += &format!(
+                " The new certificates lack {name}, which cuts those off meanwhile, and pods are evicted from a node \
+                 after five minutes. To avoid that, list it in `apiserver.extra_sans` for this change."
             );
-            self.steps.push(Step::here(format!("See that {new} reaches the apiservers")).note(note));
         }
+        self.steps.push(Step::here(format!("See that {new} leads to the control planes")).note(note));
     }
 
-    /// `kubectl apply` never removes anything.
-    fn objects(&mut self) {
-        let Change { old, new, cluster, .. } = self.change;
-        let has_new_node = cluster.hosts.iter().any(|host| self.change.wiped.contains(&host.name));
-        if has_new_node || new.files.keys().any(|path| path.starts_with("cluster/") && self.has_changed(path))
+    /// etcd members have moved by now, each at its own moment.
+    fn new_addresses(&mut self) {
+        let Change { cluster, old_lock, members, .. } = self.change;
+        for host in
+            cluster.hosts.iter().filter(|host| !members.moved.iter().any(|(moved, _)| *moved == host.name))
         {
-            self.steps.push(commands::apply_objects());
-        }
-        let mut step = Step::here("Remove the API objects that the spec no longer has");
-        for Object { kind, name, namespace } in old.objects.difference(&new.objects) {
-            let scope = namespace.as_ref().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
-            match kind.as_str() {
-                // Deleting it would delete everything in it.
-                "Namespace" => {}
-                "Node" if new.services.contains_key(&(name.clone(), Kubelet)) => {
-                    // Applying it bare removes the labels and taints that were applied before.
-                    let bare = format!(
-                        r#"{{"apiVersion":"v1","kind":"Node","metadata":{{"name":"{name}","labels":{{}}}},"spec":{{}}}}"#
-                    );
-                    step = step.run(format!("echo '{bare}' | {KUBECTL} apply -f -"));
-                }
-                "Node" => {}
-                _ => {
-                    step = step.run(format!(
-                        "{KUBECTL} delete {} {name}{scope} --ignore-not-found",
-                        kind.to_lowercase()
-                    ))
-                }
-            }
-        }
-        if !step.run.is_empty() {
-            self.steps.push(step);
-        }
-    }
-
-    /// Stops what the spec no longer has. etcd members have left by now.
-    fn retire(&mut self) {
-        let Change { old, new, cluster, .. } = self.change;
-        let mut gone: BTreeMap<&str, Vec<Program>> = BTreeMap::new();
-        for (host, program) in
-            old.services.keys().filter(|key| key.1 != Etcd && !new.services.contains_key(key))
-        {
-            gone.entry(host).or_default().push(*program);
-        }
-        for (host, mut programs) in gone {
-            let leaves = programs.contains(&Kubelet);
-            if leaves {
-                let note = "Its certificates cannot be revoked. If the machine is not trusted any more, run `clustergen certs rotate ca`.";
-                let drain = format!("{KUBECTL} drain {host} --ignore-daemonsets --timeout=5m");
-                self.steps
-                    .push(Step::here(format!("Move the pods off {host}")).note(note).optional().run(drain));
-            }
-            let mut stop = Step::on(host, "Stop what it no longer runs").optional();
-            if cluster.install == Install::Kubeadm {
-                if programs.contains(&Proxy) && !cluster.has_proxy {
-                    self.steps.push(
-                        Step::here("Remove kube-proxy")
-                            .run(format!("{KUBECTL} -n kube-system delete daemonset kube-proxy")),
-                    );
-                }
-                for pod in programs.iter().filter(|program| !matches!(program, Kubelet | Proxy)) {
-                    stop = stop.run(format!("rm -f /etc/kubernetes/manifests/{pod}.yaml"));
-                }
-                if leaves && !stop.run.is_empty() {
-                    stop = stop.run("sleep 25");
-                }
-                programs.retain(|program| *program == Kubelet);
-            }
-            if !programs.is_empty() {
-                stop = stop.run(systemctl("disable --now", &programs));
-            }
-            if !stop.run.is_empty() {
-                self.steps.push(stop.note(if cluster.host(host).is_some() { "" } else { SKIP_IF_GONE }));
-            }
-            if leaves {
+            if old_lock.cluster.hosts.get(&host.name).is_some_and(|old| *old != host.address) {
+                let note = "Where you can, keep the old address beside it until these steps are done.";
                 self.steps.push(
-                    Step::here(format!("Forget the node {host}"))
-                        .run(format!("{KUBECTL} delete node {host} --ignore-not-found")),
+                    Step::on(&host.name, format!("Give the machine the address {}", host.address)).note(note),
                 );
             }
         }
     }
 
-    fn tidy(&mut self) {
-        let Change { old, new, cluster, .. } = self.change;
-        for host in &cluster.hosts {
+    fn copy_the_rest(&mut self) {
+        for host in &self.change.cluster.hosts {
             let copy = self.take_paths(host, |_| true);
             if !copy.is_empty() {
                 self.steps.push(Step::on(&host.name, "Update files that need no restart").copy(copy));
             }
         }
-        let old_hosts: BTreeSet<&str> = old.services.keys().map(|(host, _)| host.as_str()).collect();
-        for host in old_hosts.into_iter().filter(|host| !self.change.wiped.contains(*host)) {
-            let is_gone = |path: &&str| !new.files.contains_key(&format!("hosts/{host}{path}"));
-            let remove: Vec<String> =
-                old.files_on(host).map(|(path, _)| path).filter(is_gone).map(str::to_owned).collect();
-            if remove.is_empty() {
-                continue;
-            }
-            let step = Step { remove, ..Step::on(host, "Remove files that nothing reads any more") };
-            self.steps.push(if cluster.host(host).is_some() {
-                step
-            } else {
-                step.optional().note(SKIP_IF_GONE)
-            });
-        }
-    }
-
-    fn hand_out_kubeconfigs(&mut self) {
-        let Change { old, new, .. } = self.change;
-        let is_kubeconfig = |path: &&String| path.starts_with("users/") && path.ends_with(".conf");
-        let list = |paths: Vec<&String>| paths.into_iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-        let changed =
-            list(new.files.keys().filter(is_kubeconfig).filter(|path| self.has_changed(path)).collect());
-        if !changed.is_empty() {
-            self.steps.push(Step::here("Hand out the new kubeconfigs").note(changed));
-        }
-        let removed = list(
-            old.files.keys().filter(is_kubeconfig).filter(|path| !new.files.contains_key(*path)).collect(),
-        );
-        if !removed.is_empty() {
-            let note = format!(
-                "A certificate cannot be revoked: copies of {removed} work until they expire, with the rights of their groups. \
-                 To end that sooner, rename those groups or run `clustergen certs rotate ca`."
-            );
-            self.steps.push(Step::here("Decide about the removed users").note(note));
-        }
     }
 }
-
-pub(super) const SKIP_IF_GONE: &str = "Skip this if the machine is gone, or serves on under another name.";

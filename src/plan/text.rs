@@ -4,6 +4,7 @@ use anstyle::Style;
 
 use super::{Site, Step, WHOLE_HOST};
 use crate::render::BALANCER_PATH;
+use crate::report::printable;
 
 /// A longer list of hosts is cut; the JSON form has them all.
 const LISTED_HOSTS: usize = 12;
@@ -13,7 +14,7 @@ pub fn text(steps: &[Step]) -> String {
     let mut text = String::new();
     for (index, step) in steps.iter().enumerate() {
         text += &format!("{bold}{}. {}{bold:#}{}\n", index + 1, step.title, site(step));
-        let mut line = |label: &str, content: &str| text += &format!("   {label:<8}{content}\n");
+        let mut line = |label: &str, content: &str| text += &format!("   {label:<8}{}\n", printable(content));
         if !step.note.is_empty() {
             line("note", &step.note);
         }

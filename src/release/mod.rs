@@ -8,6 +8,7 @@ mod fields;
 mod flags;
 mod questions;
 mod rbac;
+mod rollout;
 mod span;
 mod startup;
 mod table;

@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub use balancer::PATH as BALANCER_PATH;
 pub use kubeadm::{CONFIG_PATH as KUBEADM_CONFIG_PATH, PATCHES as KUBEADM_PATCHES};
 use manifest::{Object, ServiceRecord};
-pub use programs::{ETCDCTL_ENV, SERVICE_ACCOUNT_KEYS};
+pub use programs::{ENCRYPTION_PATH, ETCDCTL_ENV, SERVICE_ACCOUNT_KEYS};
 use rayon::prelude::*;
 use service::Service;
 

@@ -293,6 +293,7 @@ fn update_keys(
     if renewal.is_some() {
         notes.push(format!("Renewed {}.", crate::report::count(issued, "certificate")));
     }
+    notes.extend(workshop.warnings(store));
     Ok(())
 }
 

@@ -42,7 +42,8 @@ impl Repository {
         let hooks = Self::new(&[(".pre-commit-hooks.yaml", include_str!("../../.pre-commit-hooks.yaml"))]);
         assert_eq!(hooks.commit().code, 0);
         let (path, revision) = (hooks.folder.path(""), hooks.succeed("git", "rev-parse HEAD"));
-        let config = serde_json::json!({"repos": [{"repo": path, "rev": revision.trim(), "hooks": [{"id": hook}]}]});
+        let config =
+            serde_json::json!({"repos": [{"repo": path, "rev": revision.trim(), "hooks": [{"id": hook}]}]});
         let repository = Self::new(files);
         repository.folder.write(".pre-commit-config.yaml", config.to_string());
         repository.succeed("pre-commit", "install");
@@ -114,7 +115,8 @@ fn both_hooks_work_in_a_clone_without_secrets() {
 
 #[test]
 fn the_key_check_judges_what_is_staged() {
-    let repository = Repository::new(&[("a b/ca.key", &key()), ("ignored.key", &key()), (".gitignore", "ignored*")]);
+    let repository =
+        Repository::new(&[("a b/ca.key", &key()), ("ignored.key", &key()), (".gitignore", "ignored*")]);
     let folder = &repository.folder;
     let leak = ["warning private-key-in-git a b/ca.key:1"];
     assert!(folder.findings("lint").is_empty(), "untracked");
@@ -137,15 +139,18 @@ fn sarif_schema() -> PathBuf {
     let (name, version) = SCHEMA_CRATE;
     let download = Run::of(Command::new(env!("CARGO")).args(["info", &format!("{name}@{version}")]));
     assert_eq!(download.code, 0, "{}", download.err);
-    let home = env::var_os("CARGO_HOME").map_or_else(|| env::home_dir().unwrap().join(".cargo"), PathBuf::from);
+    let home =
+        env::var_os("CARGO_HOME").map_or_else(|| env::home_dir().unwrap().join(".cargo"), PathBuf::from);
     let registries = fs::read_dir(home.join("registry/src")).unwrap();
-    let mut copies = registries.map(|entry| entry.unwrap().path().join(format!("{name}-{version}/src/schema.json")));
+    let mut copies =
+        registries.map(|entry| entry.unwrap().path().join(format!("{name}-{version}/src/schema.json")));
     copies.find(|path| path.exists()).unwrap()
 }
 
 #[test]
 fn sarif_is_valid_against_its_schema() {
-    let repository = Repository::new(&[(ETCD, &etcd_unit("other")), ("a b/1.key", &key()), ("é.key", &key())]);
+    let repository =
+        Repository::new(&[(ETCD, &etcd_unit("other")), ("a b/1.key", &key()), ("é.key", &key())]);
     repository.succeed("git", "add --all");
     repository.succeed("mkfifo", "unchecked");
     let sarif = repository.folder.run("lint --format sarif").out;

@@ -54,18 +54,17 @@ fn encryption(service: &mut Service<'_>) {
     if store.encryption.all().all(EncryptionKey::is_identity) {
         return;
     }
-    let provider = |key: &EncryptionKey| {
-        let settings = if key.is_identity() {
-            json!({})
-        } else {
-            json!({ "keys": [{ "name": key.name, "secret": key.secret }] })
-        };
-        json!({ &key.provider: settings })
+    // Providers of one type share a prefix, so their keys go in one, where the apiserver tells them apart by name.
+    let provider = |keys: &[&EncryptionKey]| {
+        let listed: Vec<_> =
+            keys.iter().map(|key| json!({ "name": key.name, "secret": key.secret })).collect();
+        json!({ &keys[0].provider: if keys[0].is_identity() { json!({}) } else { json!({ "keys": listed }) } })
     };
-    let mut providers: Vec<Value> = store.encryption.all().map(provider).collect();
+    let keys: Vec<&EncryptionKey> = store.encryption.all().collect();
+    let mut providers: Vec<Value> = keys.chunk_by(|a, b| a.provider == b.provider).map(provider).collect();
     if !store.encryption.all().any(EncryptionKey::is_identity) {
         // Last, so that it only reads what was stored in the clear.
-        providers.push(provider(&EncryptionKey::identity()));
+        providers.push(provider(&[&EncryptionKey::identity()]));
     }
     let (flag, api_version, kind) = if release.has_stable_encryption_config() {
         ("encryption-provider-config", "apiserver.config.k8s.io/v1", "EncryptionConfiguration")
