@@ -1,5 +1,7 @@
 //! Each program's command-line flags.
 
+use std::ops::RangeInclusive;
+
 use super::table::{Row, Support, Table, first_word, table};
 use super::{Etcd, Evidence, Kubernetes, Program};
 
@@ -11,6 +13,7 @@ static KUBELET: Table = table!("kubernetes/flags/kubelet.txt");
 static PROXY: Table = table!("kubernetes/flags/kube-proxy.txt");
 static ETCD_REPLACEMENTS: Table = table!("etcd/replacements.txt");
 static KUBERNETES_REPLACEMENTS: Table = table!("kubernetes/replacements.txt");
+static LIMITS: Table = table!("kubernetes/limits.txt");
 static ETCD_VALUES: Table = table!("etcd/values.txt");
 static KUBERNETES_VALUES: Table = table!("kubernetes/values.txt");
 
@@ -113,6 +116,11 @@ fn words(row: Row) -> Vec<&'static str> {
     row.detail.split_whitespace().collect()
 }
 
+fn range(row: Row) -> Option<RangeInclusive<f64>> {
+    let (least, most) = first_word(row.detail);
+    Some(least.parse().ok()?..=most.parse().ok()?)
+}
+
 impl Kubernetes {
     /// `name` has no dashes in front, and hyphens for underscores.
     pub fn flag(self, program: Program, name: &str) -> Support<Flag> {
@@ -135,6 +143,15 @@ impl Kubernetes {
     /// The same for a field of a config file, such as `KubeletConfiguration` `authorization.mode`.
     pub fn allowed_field_values(self, kind: &str, path: &str) -> Option<Vec<&'static str>> {
         self.look_up(&KUBERNETES_VALUES, &format!("{kind}.{path}")).yes().map(words)
+    }
+
+    /// The range of a number, or of a duration in seconds.
+    pub fn flag_limits(self, program: Program, flag: &str) -> Option<RangeInclusive<f64>> {
+        self.look_up(&LIMITS, &format!("{program}/{flag}")).yes().and_then(range)
+    }
+
+    pub fn field_limits(self, kind: &str, path: &str) -> Option<RangeInclusive<f64>> {
+        self.look_up(&LIMITS, &format!("{kind}.{path}")).yes().and_then(range)
     }
 
     /// What to do instead of using a flag or an admission plugin that `program` has lost.

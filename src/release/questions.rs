@@ -12,7 +12,9 @@ use super::Version;
 pub struct Answer {
     from: Option<Version>,
     before: Option<Version>,
-    pub evidence: Evidence,
+    /// Every answer must say what it rests on, for whoever reads the file.
+    #[serde(rename = "evidence")]
+    _evidence: Evidence,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -1,6 +1,6 @@
 //! Answers that were seen on the real programs or read in their source.
 
-use clustergen::release::Program::{Apiserver, Kubelet, Scheduler};
+use clustergen::release::Program::{self, Apiserver, Kubelet, Scheduler};
 use clustergen::release::{Etcd, Evidence, FieldKind, FlagKind, Kubernetes, Support};
 
 fn kubernetes(version: &str) -> Kubernetes {
@@ -102,4 +102,21 @@ fn only_old_releases_bind_the_nodes_group() {
     assert_eq!(["1.5.8", "1.6.13", "1.8.15", "1.34.3"].map(binds), [true, true, false, false]);
     let rules = kubernetes("1.34.3").built_in_rules("system:public-info-viewer").unwrap();
     assert!(rules[0].urls.contains(&"/readyz") && rules[0].verbs == ["get"]);
+}
+
+#[test]
+fn every_flag_that_kubeadm_writes_is_known() {
+    let lines = include_str!("kubeadm-flags.txt").lines().skip(1);
+    for words in lines.map(|line| line.split(' ').collect::<Vec<_>>()) {
+        let [name, version, flags @ ..] = words.as_slice() else { panic!("{words:?}") };
+        let program = Program::ALL.into_iter().find(|program| program.name() == *name).unwrap();
+        for flag in flags {
+            let known = if program == Program::Etcd {
+                etcd(version).flag(flag)
+            } else {
+                kubernetes(version).flag(program, flag)
+            };
+            assert!(known.yes().is_some(), "{name} {version} --{flag}");
+        }
+    }
 }

@@ -64,6 +64,7 @@ fn rows_are_well_formed() {
         (r"bindings", r"(User|Group) \S+"),
         (r"role-rules", r"verbs=\S+( (groups|resources|names|urls)=\S*)+"),
         (r"roles|controllers|cipher-suites", r""),
+        (r"limits", r"-?[0-9.]+ ([0-9.]+|inf)"),
         (r"values|replacements", r".+"),
     ];
     for (table, rows) in tables() {

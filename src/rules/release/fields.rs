@@ -195,6 +195,14 @@ impl Reading<'_> {
                         .help("use one such as memory.available, nodefs.available or imagefs.inodesFree"),
                 )
             }
+            ("KubeletConfiguration", "kubeReserved" | "systemReserved") if !formats::is_reservable(name) => {
+                Some(
+                    values::INVALID_VALUE
+                        .finding(format!("{build} cannot reserve {name}"))
+                        .at(&key.place, "the program exits on this")
+                        .help("it reserves cpu, memory, ephemeral-storage and pid"),
+                )
+            }
             _ => None,
         }
     }

@@ -41,25 +41,41 @@ pub(super) fn fits_bits(value: i128, bits: u8, signed: bool) -> bool {
     (if signed { -limit } else { 0 }..limit).contains(&value)
 }
 
-/// `time.ParseDuration`.
-pub(super) fn is_duration(text: &str) -> bool {
+/// `time.ParseDuration`, in seconds.
+pub(super) fn duration(text: &str) -> Option<f64> {
     let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let mut seconds = 0.0;
     if rest == "0" {
-        return true;
+        return Some(seconds);
     }
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
     loop {
         let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c)).unwrap_or(rest.len()));
         let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
-        if number.parse::<f64>().is_err() || !["ns", "us", "µs", "μs", "ms", "s", "m", "h"].contains(&unit)
-        {
-            return false;
-        }
+        let unit = match unit {
+            "ns" => 1e-9,
+            "us" | "µs" | "μs" => 1e-6,
+            "ms" => 1e-3,
+            "s" => 1.0,
+            "m" => 60.0,
+            "h" => 3600.0,
+            _ => return None,
+        };
+        seconds += number.parse::<f64>().ok()? * unit;
         if tail.is_empty() {
-            return true;
+            return Some(if text.starts_with('-') { -seconds } else { seconds });
         }
         rest = tail;
     }
+}
+
+pub(super) fn is_duration(text: &str) -> bool {
+    duration(text).is_some()
+}
+
+/// What the kubelet can reserve. `storage` is the name that 1.7 used.
+pub(super) fn is_reservable(text: &str) -> bool {
+    matches!(text, "cpu" | "memory" | "ephemeral-storage" | "pid" | "storage")
 }
 
 /// Older releases allow leading zeros.

@@ -4,6 +4,7 @@ mod absence;
 mod api_versions;
 mod build;
 mod documents;
+mod eviction;
 mod features;
 mod fields;
 mod flags;

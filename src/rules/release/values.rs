@@ -1,9 +1,11 @@
 //! Values that a flag or a config field does not take.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use super::absence::{Absence, any_program, closest};
 use super::build::{Build, in_force, kind_of, title, written_flags};
+use super::eviction;
 use super::formats::{self, fits_bits, integer};
 use crate::files::Place;
 use crate::finding::{Finding, Rule, Severity};
@@ -37,6 +39,10 @@ pub(super) static INVALID_VALUE: Rule = Rule {
         "invalid node labels",
         "invalid taint",
         "unsupported eviction signal",
+        "grace period must be specified for the soft eviction threshold",
+        "must not be a negative number",
+        "built-in cloud providers are disabled",
+        "quantities must match the regular expression",
         "time: missing unit in duration",
         "ProxyMode: Invalid value",
     ],
@@ -45,10 +51,12 @@ pub(super) static INVALID_VALUE: Rule = Rule {
 /// A test of one value, and what it wants, in words.
 type Format = (fn(&str) -> bool, &'static str);
 
-const PORT: Format =
-    (|text| integer(text).is_none_or(|port| fits_bits(port, 16, false)), "a port, up to 65535");
 const QUANTITY: Format = (formats::is_quantity, "a quantity such as 500m or 1Gi");
 const EVICTION_AMOUNT: Format = (formats::is_eviction_amount, "a quantity such as 100Mi, or a percentage");
+const NODE_PORT_ADDRESS: Format = (
+    |text| text.parse::<ipnet::IpNet>().is_ok() || matches!(text, "primary" | "localhost" | "all"),
+    "ranges such as 192.0.2.0/24",
+);
 const IP_AND_PORT: Format = (formats::is_ip_with_optional_port, "an IP address, with or without a port");
 
 /// What the program checks after parsing, for each item between commas.
@@ -62,12 +70,8 @@ fn item_format(program: Program, flag: &str) -> Option<Format> {
             (|text| text.parse::<u64>().is_ok() || formats::is_duration(text), "a number or a duration")
         }
         (Program::Etcd, _) => return None,
-        (_, "secure-port") | (Program::Kubelet, "port" | "healthz-port" | "read-only-port") => PORT,
         (Program::Apiserver, "service-node-port-range") => {
             (formats::is_port_range, "a range such as 30000-32767")
-        }
-        (Program::Apiserver, "goaway-chance") => {
-            (|text| text.parse().ok().is_none_or(|chance: f32| (0.0..=0.02).contains(&chance)), "0 to 0.02")
         }
         (Program::Kubelet, "register-with-taints") => {
             (formats::is_taint, "key=value:Effect, where Effect is NoSchedule, PreferNoSchedule or NoExecute")
@@ -76,9 +80,10 @@ fn item_format(program: Program, flag: &str) -> Option<Format> {
             |text| pair(text, '=', |key, value| formats::is_label_key(key) && formats::is_label_value(value)),
             "key=value, each of at most 63 letters, digits, -, _ and ., with a letter or digit at both ends",
         ),
-        (Program::Kubelet, "kube-reserved" | "system-reserved") => {
-            (|text| pair(text, '=', |_, amount| formats::is_quantity(amount)), "pairs such as memory=1Gi")
-        }
+        (Program::Kubelet, "kube-reserved" | "system-reserved") => (
+            |text| pair(text, '=', |key, amount| formats::is_reservable(key) && formats::is_quantity(amount)),
+            "amounts of cpu, memory, ephemeral-storage and pid, such as memory=1Gi",
+        ),
         (Program::Kubelet, "eviction-hard" | "eviction-soft") => (
             |text| {
                 pair(text, '<', |key, amount| {
@@ -87,6 +92,7 @@ fn item_format(program: Program, flag: &str) -> Option<Format> {
             },
             "thresholds such as memory.available<100Mi or nodefs.available<10%",
         ),
+        (Program::Proxy, "nodeport-addresses") => NODE_PORT_ADDRESS,
         (Program::Proxy, "metrics-bind-address" | "healthz-bind-address") => IP_AND_PORT,
         _ => return None,
     })
@@ -95,13 +101,13 @@ fn item_format(program: Program, flag: &str) -> Option<Format> {
 /// The same for the text of a config field.
 fn field_format(kind: &str, path: &str) -> Option<Format> {
     Some(match (kind, path) {
-        ("KubeletConfiguration", "port" | "healthzPort" | "readOnlyPort") => PORT,
         ("KubeletConfiguration", "kubeReserved{}" | "systemReserved{}" | "containerLogMaxSize") => QUANTITY,
         ("KubeletConfiguration", "evictionHard{}" | "evictionSoft{}") => EVICTION_AMOUNT,
         ("KubeletConfiguration", "registerWithTaints[].effect")
         | ("InitConfiguration" | "JoinConfiguration", "nodeRegistration.taints[].effect") => {
             (formats::is_taint_effect, "NoSchedule, PreferNoSchedule or NoExecute")
         }
+        ("KubeProxyConfiguration", "nodePortAddresses[]") => NODE_PORT_ADDRESS,
         ("KubeProxyConfiguration", "bindAddress") => (formats::is_ip, "an IP address"),
         ("KubeProxyConfiguration", "metricsBindAddress" | "healthzBindAddress") => IP_AND_PORT,
         _ => return None,
@@ -118,7 +124,10 @@ pub(super) fn check(process: &Process) -> Vec<Finding> {
         }
     }
     let Some(build) = Build::of(process) else { return findings };
-    for name in parsed.into_iter().filter(|name| !build.flag(name).is_absent()) {
+    findings.extend(eviction::missing_grace_period(process, build));
+    // The apiserver looks at its audit log's settings only if there is such a log.
+    let is_idle = |name: &str| name.starts_with("audit-log-") && !process.text("audit-log-path").is_known();
+    for name in parsed.into_iter().filter(|name| !build.flag(name).is_absent() && !is_idle(name)) {
         let flags = in_force(process, name);
         let mut seen = BTreeSet::new();
         for (flag, word) in flags.iter().filter_map(|flag| Some((flag, flag.value.as_ref()?))) {
@@ -209,6 +218,9 @@ pub(super) fn flag_item(
         let item = if any_case { &item.to_ascii_lowercase() } else { item };
         return not_among(build, spelling, item, allowed, place);
     }
+    if let Some(limits) = build.kubernetes().and_then(|release| release.flag_limits(build.program, name)) {
+        return out_of_range(build, spelling, item, &limits, place);
+    }
     match (name, build.kubernetes()) {
         ("tls-cipher-suites" | "cipher-suites", _) => cipher_suite(build, item, place),
         ("controllers", Some(release)) if item != "*" => {
@@ -238,11 +250,30 @@ pub(super) fn field(build: Build, kind: &str, path: &str, text: &str, place: &Pl
     if let Some(allowed) = release.allowed_field_values(kind, path) {
         return not_among(kind, name, text, allowed, place);
     }
+    if let Some(limits) = release.field_limits(kind, path) {
+        return out_of_range(kind, name, text, &limits, place);
+    }
     if path == "tlsCipherSuites[]" {
         return cipher_suite(build, text, place);
     }
     let (fits, wanted) = field_format(kind, path)?;
     (!fits(text)).then(|| refusal(kind, name, text, wanted, place))
+}
+
+fn out_of_range(
+    who: impl std::fmt::Display,
+    setting: &str,
+    text: &str,
+    limits: &RangeInclusive<f64>,
+    place: &Place,
+) -> Option<Finding> {
+    let (value, unit) =
+        text.parse().ok().map(|number| (number, "")).or(formats::duration(text).map(|time| (time, "s")))?;
+    let wanted = match (limits.start(), limits.end()) {
+        (least, most) if most.is_finite() => format!("{least}{unit} to {most}{unit}"),
+        (least, _) => format!("{least}{unit} or more"),
+    };
+    (value != 0.0 && !limits.contains(&value)).then(|| refusal(who, setting, text, &wanted, place))
 }
 
 fn not_among(

@@ -119,6 +119,16 @@ fn invalid_value() {
          kube-apiserver 1.34.3 --etcd-prefix --v=2 => warning invalid-value
          kube-controller-manager 1.34.3 --controllers=*,bootstrapsigner,-ttl =>
          kube-controller-manager 1.34.3 --controllers=*,bootstrap-singer => error invalid-value
+         kube-apiserver 1.34.3 --secure-port=70000 => error invalid-value
+         kube-apiserver 1.34.3 --service-account-max-token-expiration=59m => error invalid-value
+         kube-apiserver 1.34.3 --service-account-max-token-expiration=1h --goaway-chance=0.02 =>
+         kube-apiserver 1.34.3 --audit-log-format=text =>
+         kube-apiserver 1.34.3 --audit-log-format=text --audit-log-path=- => error invalid-value
+         kubelet 1.34.3 --max-pods=-1 => error invalid-value
+         kubelet 1.34.3 --cloud-provider=aws => error invalid-value
+         kubelet 1.25.3 --cloud-provider=aws =>
+         kubelet 1.34.3 --eviction-soft=memory.available<1Gi => error invalid-value
+         kubelet 1.34.3 --eviction-soft=memory.available<1Gi --eviction-soft-grace-period=memory.available=1m =>
          kube-proxy 1.25.3 --proxy-mode=userspace =>
          kube-proxy 1.29.4 --proxy-mode=userspace => error invalid-value
          kubelet 1.34.3 --register-with-taints=a=b => error invalid-value

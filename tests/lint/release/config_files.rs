@@ -67,11 +67,18 @@ fn wrong_field_type() {
 
 #[test]
 fn values_in_config_files_are_checked_like_flags() {
-    for line in
-        ["tlsMinVersion: TLS1.2", "evictionHard: {memory.free: 1Gi}", "evictionHard: {memory.available: 1GB}"]
-    {
+    for line in [
+        "tlsMinVersion: TLS1.2",
+        "oomScoreAdj: -2000",
+        "cpuManagerPolicy: Static",
+        "kubeReserved: {ram: 1Gi}",
+        "evictionSoft: {pid.available: 5%}",
+        "evictionHard: {memory.free: 1Gi}",
+        "evictionHard: {memory.available: 1GB}",
+    ] {
         finds(&kubelet(line), &["error invalid-value"]);
     }
+    clean(&kubelet("evictionSoft: {pid.available: 5%}\nevictionSoftGracePeriod: {pid.available: 1m}"));
     finds(&kubelet("featureGates: {DynamicKubeletConfig: false}"), &["error unknown-feature-gate"]);
     verdict(
         &reading("etcd", "3.5.16", "config-file", "initial-cluster-state: New\n"),
