@@ -21,6 +21,7 @@ fn upgraded(mut tree: Tree, target: &str) -> Tree {
 fn version_skew() {
     let with = |version| {
         let tree = Tree::cluster().apiserver_pod("1.34.3", "", "");
+        let tree = tree.flag("cp1", "kubelet", "--pod-manifest-path=/etc/kubernetes/manifests");
         let tree =
             tree.on("cp1", "/etc/pki/scheduler.conf", &kubeconfig("https://192.0.2.11:6443", "scheduler"));
         with_pod(tree, "cp1", "kube-scheduler", version, "--kubeconfig=/etc/pki/scheduler.conf")
