@@ -201,12 +201,14 @@ impl Rbac {
                 rules => decide(rules.as_ref()),
             }
         });
-        supplied
-            .iter()
-            .map(|role| decide(role.rules.as_ref()))
-            .chain(built_in)
-            .max()
-            .unwrap_or(Decision::Unknown)
+        supplied.iter().map(|role| decide(role.rules.as_ref())).chain(built_in).max().unwrap_or_else(|| {
+            // A role that exists nowhere grants nothing.
+            if release.built_in_role(role).is_absent() && !is_placeholder(role) {
+                Decision::Denied
+            } else {
+                Decision::Unknown
+            }
+        })
     }
 
     /// A supplied binding that replaces the built-in one of the same name.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::{ClientConfig, Process, Url, Written};
+use super::{ClientConfig, Process, Url, Word, Written};
 use crate::files::Place;
 use crate::release::Version;
 use crate::yaml::read::Node;
@@ -52,6 +52,8 @@ pub struct Kubeadm {
     pub version: Option<Version>,
     /// The control plane endpoint, or the address that a join dials.
     pub endpoint: Option<Written<Url>>,
+    /// The hashes of CA keys that a join accepts, such as `sha256:...`.
+    pub pinned_authorities: Vec<Word>,
     /// What kubeadm would start, where the host's real files stand in its place.
     pub superseded: Vec<Process>,
 }

@@ -81,6 +81,8 @@ pub enum Config {
 #[derive(Clone, Debug)]
 pub struct Container {
     pub host_network: bool,
+    /// Some of its ports are mapped to the host's.
+    pub publishes_ports: bool,
     /// None if they are not all known.
     pub mounts: Option<Vec<Mount>>,
     pub probes: Vec<Probe>,
@@ -112,7 +114,14 @@ pub struct Probe {
 
 impl Container {
     pub fn new(host_network: bool, mounts: Option<Vec<Mount>>) -> Self {
-        Self { host_network, mounts, probes: Vec::new(), cpu_limit: None, memory_limit: None }
+        Self {
+            host_network,
+            publishes_ports: false,
+            mounts,
+            probes: Vec::new(),
+            cpu_limit: None,
+            memory_limit: None,
+        }
     }
 
     /// The innermost mount that holds `path`, and the rest of the path below it.

@@ -186,9 +186,8 @@ pub fn content<'a>(
         },
         _ => {
             let header = memmem::find(file.bytes, b"-----BEGIN ").map_or(0..0, |start| {
-                start
-                    ..memmem::find(&file.bytes[start + 5..], b"-----")
-                        .map_or(start, |end| start + end.min(40) + 10)
+                let is_header = |byte: &&u8| byte.is_ascii_uppercase() || b"- ".contains(byte);
+                start..start + file.bytes[start..].iter().take_while(is_header).count()
             });
             material(site, file.bytes.to_vec(), file.place(header))
         }
@@ -204,9 +203,8 @@ pub fn material(site: &mut Site<'_>, bytes: Vec<u8>, place: Place) -> Content {
             .is_ok_and(|text| is_placeholder(&text.to_ascii_lowercase()) || text.contains("..."))
     };
     let pem = site.shared.pems.get(bytes.clone(), |bytes| Pem::parse(bytes));
-    // No real block is as short as this.
     let redacted =
-        pem.blocks.iter().any(|block| matches!(block.item, Item::Malformed(_)) && block.span.len() < 110);
+        !pem.blocks.is_empty() && pem.blocks.iter().all(|block| matches!(block.item, Item::Redacted));
     let damaged =
         pem.blocks.is_empty() || pem.blocks.iter().any(|block| matches!(block.item, Item::Malformed(_)));
     if (has_block || is_der) && !redacted && !(damaged && is_template()) {

@@ -50,6 +50,7 @@ fn start(
         .iter()
         .filter_map(|&(key, restarts)| probe(spec, spec.get(key)?.get("httpGet")?, restarts))
         .collect();
+    container.publishes_ports = spec.items_at("ports").iter().any(|port| port.get("hostPort").is_some());
     container.cpu_limit = spec.at("resources.limits.cpu").and_then(|node| quantity(node, 1000.0));
     container.memory_limit = spec.at("resources.limits.memory").and_then(|node| quantity(node, 1.0));
     // Another image may bring files of its own.

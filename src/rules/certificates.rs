@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use time::{Duration, OffsetDateTime};
 
-use super::connections::{CERTIFICATE_USAGE, SERVER_NAME_MISMATCH};
+use super::connections::{CERTIFICATE_USAGE, SERVER_NAME_MISMATCH, SERVER_UNTRUSTED};
 use crate::finding::{Finding, Rule, Severity};
-use crate::model::{Caller, Cluster, Content, Expect, Input, Material, Port, Running, Serving};
+use crate::model::{Caller, Cluster, Content, Expect, Input, Material, Port, Running, Serving, Source, Word};
 use crate::pki::x509::{Certificate, Fingerprint, Item, KeyAlgorithm, Usage};
 use crate::release::{Etcd, Program};
 
@@ -102,7 +103,39 @@ pub(super) fn check(cluster: &Cluster, now: Option<OffsetDateTime>) -> (Vec<Find
     }
     findings.extend(cluster.running(Program::Etcd).filter_map(gateway));
     findings.extend(cluster.running(Program::Apiserver).filter_map(service_name));
+    findings.extend(pinned_authorities(cluster));
     (findings, out_of_date)
+}
+
+/// `kubeadm join` accepts the cluster only if one of its hashes is that of the CA's key.
+fn pinned_authorities(cluster: &Cluster) -> Vec<Finding> {
+    let Some(trusted) = cluster
+        .running(Program::Apiserver)
+        .find_map(|apiserver| apiserver.process.material("client-ca-file").value())
+    else {
+        return Vec::new();
+    };
+    let hashes: Vec<String> = trusted
+        .pem
+        .certificates()
+        .map(|ca| format!("sha256:{}", hex::encode(digest(&SHA256, &ca.spki))))
+        .collect();
+    let is_wrong = |pin: &Word| {
+        pin.known
+            && pin.text.len() == "sha256:".len() + 64
+            && !hashes.contains(&pin.text.to_ascii_lowercase())
+    };
+    let pins = cluster.hosts.iter().filter_map(|host| Some(&host.kubeadm.as_ref()?.pinned_authorities));
+    let wrong =
+        pins.filter(|pins| pins.iter().all(is_wrong)).filter_map(|pins| pins.first().zip(hashes.first()));
+    wrong
+        .map(|(pin, hash)| {
+            let finding = SERVER_UNTRUSTED
+                .finding("kubeadm join pins another CA than the cluster's")
+                .at(&pin.place, "this hash");
+            finding.at(&trusted.place, "the cluster's CA").help(format!("Pin {hash}."))
+        })
+        .collect()
 }
 
 /// etcd leaves its TLS settings unread if it has no TLS listener.
@@ -136,7 +169,7 @@ impl File<'_> {
             _ => ("a certificate", self.material.leaf().is_some()),
         };
         let found = match () {
-            () if is_there => return None,
+            () if is_there || has(|item| matches!(item, Item::Redacted)) => return None,
             () if pem.blocks.is_empty() => {
                 "no PEM block that starts a line and ends (DER, an indent, a byte order mark or a cut)"
             }
@@ -199,7 +232,12 @@ impl File<'_> {
         let running = self.holder.process();
         let is_kubelet = running.is_some_and(|running| running.program == Program::Kubelet);
         let is_own = self.input.setting == "client-certificate" && is_kubelet;
+        let is_self_made = running
+            .and_then(|running| running.process.setting(self.input.setting))
+            .is_some_and(|flag| flag.source == Source::Derived);
         let (rule, when) = match () {
+            // A kubelet never renews the certificate that it signed for itself, and usually nothing verifies it.
+            () if is_kubelet && is_self_made && self.input.setting == "tls-cert-file" => return None,
             () if is_own
                 && running.is_some_and(|kubelet| kubelet.kubeconfig("bootstrap-kubeconfig").is_some()) =>
             {

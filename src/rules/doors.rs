@@ -1,7 +1,10 @@
 //! Open doors: settings under which the cluster works, for anybody.
 
 use crate::finding::{Finding, Rule, Severity};
-use crate::model::{Cluster, Decision, Identity, Material, Port, Request, Running, Serving, Word};
+use crate::model::{
+    Cluster, Connection, Decision, Identity, Material, Port, Purpose, Request, Running, Serving, Verdict,
+    Word,
+};
 use crate::release::{Kubernetes, Program};
 
 pub const RULES: &[&Rule] = &[
@@ -99,13 +102,15 @@ static NODES_UNRESTRICTED: Rule = Rule {
     name: "nodes-unrestricted",
     severity: Severity::Note,
     summary: "Any kubelet may change any node",
-    explanation: "The Node authorizer limits what a kubelet reads. Only the NodeRestriction admission plugin limits what it writes.",
+    explanation: "The Node authorizer limits what a kubelet reads. Only the NodeRestriction admission plugin limits what it writes. \
+        A kubelet under another identity than a node's escapes both, which is a warning.",
     fix: "Add `NodeRestriction` to `--enable-admission-plugins`.",
     symptoms: &["unknown node for user"],
 };
 
-pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
+pub(super) fn check(cluster: &Cluster, connections: &[Connection<'_>]) -> Vec<Finding> {
     let mut findings = anonymous_grants(cluster);
+    findings.extend(connections.iter().filter_map(unconfined_kubelet));
     let apiservers: Vec<Running<'_>> = cluster.running(Program::Apiserver).collect();
     for running in cluster.processes() {
         match running.program {
@@ -214,6 +219,28 @@ fn authorization(apiserver: Running<'_>) -> Option<Finding> {
         finding
             .at(apiserver.place_of("enable-admission-plugins"), "")
             .help("Add NodeRestriction to --enable-admission-plugins.")
+    })
+}
+
+fn unconfined_kubelet(connection: &Connection<'_>) -> Option<Finding> {
+    let kubelet = connection.dial.caller.process().filter(|caller| caller.program == Program::Kubelet)?;
+    let identity = connection
+        .identity
+        .as_ref()
+        .filter(|identity| identity.node().is_none() || identity.is_in("system:masters"))?;
+    let has_node_authorizer =
+        connection.server.as_ref()?.running.process.authorizers()?.value.contains(&"Node");
+    (has_node_authorizer
+        && connection.dial.purpose == Purpose::Api
+        && matches!(connection.verdict, Verdict::Works))
+    .then(|| {
+        let finding = NODES_UNRESTRICTED.finding(format!(
+            "{kubelet} calls as {identity}, so nothing confines it to its own node's Secrets"
+        ));
+        let finding = finding
+            .severity(Severity::Warning)
+            .at(&connection.dial.credential_setting.place, "more than a node's identity");
+        finding.help("Issue its certificate to system:node:NAME, in the group system:nodes alone.")
     })
 }
 

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::syntax::IGNORED_TEXT;
+use super::release;
+use super::syntax::{self, IGNORED_TEXT};
 use super::words::list;
 use crate::files::Place;
 use crate::finding::{Finding, Location, Severity};
@@ -45,7 +46,9 @@ pub(super) fn drop_consequences(cluster: &Cluster, findings: &mut Vec<Finding>) 
         if is_cause && finding.locations.first().is_some_and(|first| fatal.contains(&first.place)) {
             finding.severity = Severity::Error;
         }
-        is_cause || !finding.locations.iter().any(|at| explained.contains(&at.place))
+        let is_about_text =
+            syntax::RULES.iter().chain(release::RULES).any(|rule| rule.name == finding.rule.name);
+        is_about_text || !finding.locations.iter().any(|at| explained.contains(&at.place))
     });
 }
 

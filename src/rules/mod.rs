@@ -45,7 +45,7 @@ pub fn check(cluster: &Cluster, options: &Options) -> Report {
     findings.extend(connections::check(cluster, &connections, &out_of_date));
     findings.extend(etcd::check(cluster));
     findings.extend(agreement::check(cluster, &connections));
-    findings.extend(doors::check(cluster));
+    findings.extend(doors::check(cluster, &connections));
     merge::drop_consequences(cluster, &mut findings);
     Report {
         findings: merge::across_hosts(cluster, findings),

@@ -1,5 +1,16 @@
 //! Lint, through `lint::check`: a few files go in, and the findings are held against a snapshot.
 
+mod agreement;
+mod certificates;
+mod connections;
+mod doors;
+mod etcd;
+mod forms;
+mod founding;
+mod kubeadm;
+mod layout;
+mod registry;
 mod release;
+mod start;
 mod support;
 mod syntax;

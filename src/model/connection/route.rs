@@ -318,8 +318,8 @@ impl<'a> Network<'a> {
         let Some(first) = self.apiservers.first().filter(|_| url.tls || url.port != 8080) else {
             return Route::Unknown;
         };
-        let ports = &self.api_urls[&url.host];
-        let is_alone = ports[&url.port].1.len() == 1
+        let Some(ports) = self.api_urls.get(&url.host) else { return Route::Unknown };
+        let is_alone = ports.get(&url.port).is_some_and(|(_, callers)| callers.len() == 1)
             && self.apiservers.iter().all(|found| found.listener.port != url.port);
         let usual = ports
             .values()

@@ -8,6 +8,9 @@ use memchr::memmem;
 
 use super::{Certificate, Malformed, PublicKey};
 
+/// An Ed25519 public key, the shortest real block, takes 60 characters.
+const SHORTEST_BODY: usize = 60;
+
 /// The blocks of one file, in order. Of a private key only the public half is kept.
 #[derive(Clone, Debug, Default)]
 pub struct Pem {
@@ -33,6 +36,8 @@ pub enum Item {
     PublicKey(PublicKey),
     /// A block of one of the above types that does not parse.
     Malformed(Malformed),
+    /// A block whose body is too short to be real, such as `REDACTED`.
+    Redacted,
     /// Something else, by its label: `EC PARAMETERS`, `CERTIFICATE REQUEST`.
     Other(String),
 }
@@ -92,7 +97,9 @@ fn block(bytes: &[u8], start: usize) -> Option<Block> {
     let item = if label == "ENCRYPTED PRIVATE KEY" || memmem::find(body, b"4,ENCRYPTED").is_some() {
         Item::EncryptedKey
     } else {
-        item(label, body).unwrap_or_else(Item::Malformed)
+        item(label, body).unwrap_or_else(|error| {
+            if body.len() < SHORTEST_BODY { Item::Redacted } else { Item::Malformed(error) }
+        })
     };
     Some(Block {
         header: start..start + first_line.len(),

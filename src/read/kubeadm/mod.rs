@@ -28,6 +28,12 @@ pub fn prepare(site: &mut Site<'_>, host: &mut Host) {
     let Some(plan) = Plan::new(&documents, &documents, config.conditional) else { return };
     config.endpoint =
         plan.endpoint().and_then(|word| Some(Written::new(Url::parse(word.written()?.value)?, &word.place)));
+    config.pinned_authorities = plan
+        .join
+        .iter()
+        .flat_map(|join| join.items_at("discovery.bootstrapToken.caCertHashes"))
+        .map(Word::of)
+        .collect();
     if plan.join.is_none() {
         derive(site, host, &plan);
     }
@@ -50,9 +56,10 @@ fn derive(site: &mut Site<'_>, host: &mut Host, plan: &Plan<'_>) {
     let mut derived = control_plane::derive(site, plan);
     let has_local_etcd = derived.iter().any(|process| process.program == Program::Etcd);
     // Such a host is set up already, or uses the config only to make its etcd.
-    let is_set_up = runs(Program::Apiserver)
-        || (runs(Program::Etcd) && has_local_etcd)
-        || (site.is_root() && site.find(KUBELET_FLAGS).is_some());
+    let is_set_up =
+        [Program::Apiserver, Program::ControllerManager, Program::Scheduler].into_iter().any(runs)
+            || (runs(Program::Etcd) && has_local_etcd)
+            || (site.is_root() && site.find(KUBELET_FLAGS).is_some());
     derived.extend(node::derive(site, plan));
     // The packaged unit says nothing until kubeadm has written the files that it names.
     let awaits_kubeadm = |process: &Process| {

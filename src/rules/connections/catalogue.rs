@@ -63,6 +63,7 @@ pub static SERVER_UNTRUSTED: Rule = Rule {
     symptoms: &[
         "tls: failed to verify certificate: x509: certificate signed by unknown authority",
         "x509: certificate signed by unknown authority",
+        "cluster CA found in cluster-info ConfigMap is invalid: none of the public keys * are pinned",
         "possibly because of \"*\" while trying to verify candidate authority certificate",
         "https://*:10250/*x509: cannot validate certificate for * because it doesn't contain any IP SANs",
         "error trying to reach service: *x509: cannot validate certificate for * because it doesn't contain any IP SANs",

@@ -5,7 +5,7 @@ mod wording;
 
 use std::collections::{HashMap, HashSet};
 
-pub use catalogue::{CERTIFICATE_USAGE, RULES, SERVER_NAME_MISMATCH};
+pub use catalogue::{CERTIFICATE_USAGE, NOTHING_LISTENS, RULES, SERVER_NAME_MISMATCH, SERVER_UNTRUSTED};
 pub use wording::rule_for;
 
 use crate::files::Place;

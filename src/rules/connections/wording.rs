@@ -268,7 +268,10 @@ impl Case<'_, '_> {
         let covered = if mismatch.offered.is_empty() {
             "no name (its common name does not count)".into()
         } else {
-            list(&mismatch.offered)
+            let is_mistyped = |name: &&String| *name == wanted;
+            list(mismatch.offered.iter().map(|name| {
+                if is_mistyped(&name) { format!("the DNS name \"{name}\"") } else { name.clone() }
+            }))
         };
         let renamed = self.dial.url.value.host != *wanted && !self.dial.url.value.host.is_empty();
         let call = if renamed { format!("{} expects {wanted}", self.dial.caller) } else { self.call() };
@@ -316,7 +319,7 @@ impl Case<'_, '_> {
             (&self.dial.credential_setting.place, "the caller's certificate"),
             (server.place_of(setting), "the server's CA for callers"),
         ];
-        // A server that nobody gets into is at fault only if it has other callers, as the apiserver has.
+
         let setting = server.spelling(setting);
         Some(if self.server_is_sound || self.dial.purpose == Purpose::FrontProxy {
             ends.iter()
@@ -392,8 +395,7 @@ impl Case<'_, '_> {
         request: &Request,
     ) -> Finding {
         let caller = self.dial.caller;
-        let modes =
-            apiserver.authorizers().map_or_else(|| Written::new(Vec::new(), &apiserver.place), |modes| modes);
+        let modes = apiserver.authorizers().unwrap_or_else(|| Written::new(Vec::new(), &apiserver.place));
         let message = format!("{caller} calls as {identity}, who may not {request}");
         if let Some(binding) = cluster.rbac.withheld_by(apiserver.kubernetes(), identity, request) {
             let missing =

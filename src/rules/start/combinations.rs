@@ -39,7 +39,6 @@ pub(super) static CONFLICTING_SETTINGS: Rule = Rule {
         "are mutually exclusive",
         "can not be specified when --authorization-mode or --authorization-webhook-* flags are defined",
         "in enable-admission-plugins and disable-admission-plugins overlapped",
-        "has mode specified more than once",
         "--election-timeout* should be at least as 5 times as --heartbeat-interval",
         "multiple discovery or bootstrap flags are set",
         "leaseDuration must be greater than renewDeadline",
@@ -226,18 +225,6 @@ fn apiserver(running: Running<'_>) -> Vec<Option<Finding>> {
             _ => None,
         });
     }
-    let repeated = modes
-        .iter()
-        .enumerate()
-        .find(|(index, mode)| modes[..*index].iter().any(|earlier| earlier.value == mode.value));
-    findings.push(repeated.map(|(_, mode)| {
-        conflict(
-            running,
-            ["authorization-mode"; 2],
-            &format!("--authorization-mode has {} twice", mode.value),
-            "A repeated flag adds to the list. Give it once.",
-        )
-    }));
     let [enabled, disabled] = ["enable-admission-plugins", "disable-admission-plugins"]
         .map(|name| running.process.appended(name).value().unwrap_or_default());
     let both = enabled.iter().find(|plugin| disabled.iter().any(|other| other.value == plugin.value));

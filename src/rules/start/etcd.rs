@@ -90,7 +90,7 @@ pub(super) fn check(etcd: Running<'_>) -> Vec<Finding> {
             findings.extend(lacking.map(|finding| finding.at(&listener.place, "needs it")));
         }
     }
-    findings.extend(timing(etcd));
+    findings.extend(timing(etcd).into_iter().chain(tls_versions(etcd)));
     findings
 }
 
@@ -170,6 +170,23 @@ fn url(etcd: Running<'_>, name: &str, item: &Written<&str>) -> Option<Finding> {
             .at(&item.place, "")
             .help(help),
     )
+}
+
+fn tls_versions(etcd: Running<'_>) -> Option<Finding> {
+    const LEAST: &str = "tls-min-version";
+    etcd.text(LEAST).value().filter(|&version| version == "TLS1.3")?;
+    if etcd.text("tls-max-version").value() == Some("TLS1.2") {
+        return Some(conflict(
+            etcd,
+            [LEAST, "tls-max-version"],
+            "its least TLS version is above its greatest",
+            "Remove the greatest.",
+        ));
+    }
+    let problem = "cipher suites cannot be chosen when only TLS 1.3 is allowed";
+    etcd.text("cipher-suites")
+        .is_known()
+        .then(|| conflict(etcd, ["cipher-suites", LEAST], problem, "Remove the cipher suites."))
 }
 
 fn timing(etcd: Running<'_>) -> Option<Finding> {

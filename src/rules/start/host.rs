@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use crate::finding::{Finding, Rule, Severity};
 use crate::model::{Cluster, Host, Listener, Running, Written};
 use crate::release::Program;
+use crate::rules::words::list;
 
 pub const RULES: &[&Rule] = &[&PORT_CLASH, &FOREIGN_ADDRESS];
 
@@ -50,6 +51,12 @@ pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
                 None if must_be_own && host.all_addresses_known && !host.may_forward => {
                     ("which its host does not have".into(), None)
                 }
+                // Another network may be missing from /etc/hosts, but hardly a second address on the same one.
+                None if running.program == Program::Kubelet
+                    && host.addresses.iter().any(|&own| are_neighbours(own, claim.value)) =>
+                {
+                    (format!("but its host's is {}", list(&host.addresses)), None)
+                }
                 None if must_be_own => {
                     owners.insert(claim.value, (host, Some(claim.clone())));
                     return None;
@@ -70,6 +77,10 @@ pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
         findings.extend(foreign);
     }
     findings
+}
+
+fn are_neighbours(one: IpAddr, other: IpAddr) -> bool {
+    matches!((one, other), (IpAddr::V4(one), IpAddr::V4(other)) if one.octets()[..3] == other.octets()[..3])
 }
 
 /// The addresses that a process takes for its host's, and whether it fails if one is not.

@@ -1,6 +1,7 @@
 //! Whether each process gets past its own start-up checks, as far as those are the same in every release.
 
 mod combinations;
+mod essentials;
 mod etcd;
 mod host;
 mod kubelet;
@@ -10,7 +11,8 @@ use crate::finding::{Finding, Rule};
 use crate::model::Cluster;
 use crate::release::Program;
 
-pub const RULES: [&[&Rule]; 5] = [combinations::RULES, etcd::RULES, kubelet::RULES, pod::RULES, host::RULES];
+pub const RULES: [&[&Rule]; 6] =
+    [combinations::RULES, etcd::RULES, kubelet::RULES, pod::RULES, host::RULES, essentials::RULES];
 
 pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
     let mut findings = host::check(cluster);
@@ -23,6 +25,6 @@ pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
             _ => {}
         }
     }
-    findings.extend(combinations::people(cluster));
+    findings.extend(combinations::people(cluster).chain(essentials::check(cluster)));
     findings
 }

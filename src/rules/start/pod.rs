@@ -3,6 +3,7 @@
 use crate::finding::{Finding, Rule, Severity};
 use crate::model::{Container, Content, Origin, Running};
 use crate::release::Program;
+use crate::rules::connections::NOTHING_LISTENS;
 use crate::rules::words::list;
 
 pub const RULES: &[&Rule] = &[&NOT_MOUNTED, &STARVED];
@@ -38,10 +39,25 @@ static STARVED: Rule = Rule {
 
 pub(super) fn check(running: Running<'_>) -> Vec<Finding> {
     let Some(container) = &running.process.container else { return Vec::new() };
-    [unmounted(running), unwritable(running, container), starved(running, container)]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        unmounted(running),
+        unwritable(running, container),
+        starved(running, container),
+        isolated(running, container),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+fn isolated(running: Running<'_>, container: &Container) -> Option<Finding> {
+    let is_static = running.origin == Origin::Pod && running.place.path.contains("etc/kubernetes/manifests/");
+    let is_dialled = matches!(running.program, Program::Etcd | Program::Apiserver);
+    (is_static && is_dialled && !container.host_network && !container.publishes_ports).then(|| {
+        let finding = NOTHING_LISTENS
+            .finding(format!("{running} runs in a network of its own, so nothing listens on its host"));
+        finding.at(&running.place, "its pod has no hostNetwork").help("Set `spec.hostNetwork: true`.")
+    })
 }
 
 fn unmounted(running: Running<'_>) -> Option<Finding> {

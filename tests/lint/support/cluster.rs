@@ -179,7 +179,7 @@ impl Tree {
     pub fn node(self, host: &str) -> Self {
         let address = address(host);
         let config = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nauthentication:\n  x509:\n    clientCAFile: /etc/pki/ca.crt\n\
-            tlsCertFile: /etc/pki/serving.crt\ntlsPrivateKeyFile: /etc/pki/serving.key\ncgroupDriver: systemd\nclusterDNS: [10.96.0.10]\nclusterDomain: cluster.local\n";
+            tlsCertFile: /etc/pki/serving.crt\ntlsPrivateKeyFile: /etc/pki/serving.key\ncgroupDriver: systemd\nclusterDNS: [10.96.0.10]\nclusterDomain: cluster.local\nstaticPodPath: /etc/kubernetes/manifests\n";
         self.service(host, "kubelet", &format!("--config=/etc/kubernetes/kubelet.yaml --kubeconfig=/etc/kubernetes/kubelet.conf --node-ip={address}"))
             .on(host, "/etc/hostname", &format!("{host}\n"))
             .on(host, "/etc/kubernetes/kubelet.yaml", config)

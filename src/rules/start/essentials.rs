@@ -1,0 +1,127 @@
+//! Settings that a program accepts, but that turn off something which every cluster needs.
+
+use super::combinations::missing;
+use crate::finding::{Finding, Rule, Severity};
+use crate::model::{Cluster, Running};
+use crate::release::Program;
+
+pub const RULES: &[&Rule] = &[&ESSENTIAL_OFF, &LEADER_ELECTION_OFF];
+
+static ESSENTIAL_OFF: Rule = Rule {
+    name: "essential-part-off",
+    severity: Severity::Error,
+    summary: "A setting turns off an API or a controller that every cluster needs",
+    explanation: "The program starts, and then nodes do not register or pods are never made. A `--controllers` list without `*` runs only what it names, \
+        and `api/all=false` in `--runtime-config` leaves only what is turned on again.",
+    fix: "Remove the entry, or start the controller list with `*`.",
+    symptoms: &[
+        "the server could not find the requested resource",
+        "admission control is denying all modifications",
+        "Warning: controller is disabled",
+        "serviceaccount \"default\" not found",
+    ],
+};
+
+static LEADER_ELECTION_OFF: Rule = Rule {
+    name: "leader-election-off",
+    severity: Severity::Warning,
+    summary: "Several controller managers or schedulers work at once",
+    explanation: "Without leader election each copy acts on its own, so pods are made twice and nodes are overfilled.",
+    fix: "Set `--leader-elect=true` on every copy.",
+    symptoms: &[
+        "the object has been modified; please apply your changes to the latest version",
+        "pod * is already assigned to node",
+    ],
+};
+
+/// Without these, the other components cannot register, elect a leader or make a pod.
+const APIS: [&str; 4] = ["v1", "apps/v1", "coordination.k8s.io/v1", "authorization.k8s.io/v1"];
+const CONTROLLERS: [&str; 3] = ["deployment", "replicaset", "serviceaccount"];
+
+pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = cluster
+        .running(Program::Apiserver)
+        .flat_map(|apiserver| apis(apiserver).or_else(|| admission(apiserver)))
+        .collect();
+    let signs_elsewhere = cluster
+        .running(Program::Apiserver)
+        .any(|apiserver| apiserver.setting("service-account-signing-endpoint").is_some());
+    for manager in cluster.running(Program::ControllerManager) {
+        let makes_tokens = !signs_elsewhere
+            && manager.kubernetes().is_some()
+            && runs(manager, "serviceaccount-token") == Some(true);
+        let keyless = || {
+            missing(manager, "service-account-private-key-file", "so it issues no service account tokens")
+                .filter(|_| makes_tokens)
+        };
+        findings.extend(controllers(manager).or_else(keyless));
+    }
+    for program in [Program::ControllerManager, Program::Scheduler] {
+        let copies: Vec<Running<'_>> =
+            cluster.running(program).filter(|running| running.host.is_machine).collect();
+        let unelected = copies
+            .iter()
+            .filter(|running| copies.len() > 1 && running.boolean("leader-elect").value() == Some(false));
+        findings.extend(unelected.map(|running| {
+            let finding = LEADER_ELECTION_OFF
+                .finding(format!("{running} works without being elected, and is one of {}", copies.len()));
+            finding.at(running.place_of("leader-elect"), "").help(LEADER_ELECTION_OFF.fix)
+        }));
+    }
+    findings
+}
+
+fn apis(apiserver: Running<'_>) -> Option<Finding> {
+    let entries = apiserver.process.appended("runtime-config").value()?;
+    let entry = |key: &str| entries.iter().rfind(|entry| entry.value.split('=').next() == Some(key));
+    APIS.iter().find_map(|api| {
+        let release = apiserver.kubernetes()?;
+        release.api_version(api).yes().filter(|_| release.elects_leaders_by_lease() || *api == "v1")?;
+        let deciding =
+            [api, format!("api/{api}").as_str(), "api/ga", "api/all"].into_iter().find_map(entry)?;
+        deciding.value.ends_with("=false").then(|| {
+            let finding = ESSENTIAL_OFF
+                .finding(format!("{apiserver} does not serve {api}, which the other components need"));
+            finding.at(&deciding.place, "turns it off").help(format!("Remove this entry, or add {api}=true."))
+        })
+    })
+}
+
+fn admission(apiserver: Running<'_>) -> Option<Finding> {
+    let mut plugins = ["enable-admission-plugins", "admission-control"]
+        .into_iter()
+        .filter_map(|name| apiserver.process.appended(name).value())
+        .flatten();
+    let plugin = plugins.find(|plugin| plugin.value == "AlwaysDeny")?;
+    Some(
+        ESSENTIAL_OFF
+            .finding(format!("{apiserver} refuses every change"))
+            .at(&plugin.place, "admits nothing")
+            .help("Remove AlwaysDeny."),
+    )
+}
+
+/// The first entry that names a controller decides, and otherwise `*` does.
+fn runs(manager: Running<'_>, controller: &str) -> Option<bool> {
+    let Some(entries) = manager.appended("controllers").value() else {
+        return manager.appended("controllers").is_absent().then_some(true);
+    };
+    let named = entries
+        .iter()
+        .find(|entry| entry.value.trim_start_matches('-').trim_end_matches("-controller") == controller);
+    Some(named.map_or_else(
+        || entries.iter().any(|entry| entry.value == "*"),
+        |entry| !entry.value.starts_with('-'),
+    ))
+}
+
+fn controllers(manager: Running<'_>) -> Option<Finding> {
+    let off = CONTROLLERS.iter().find(|controller| runs(manager, controller) == Some(false))?;
+    let finding = ESSENTIAL_OFF
+        .finding(format!("{manager} does not run the {off} controller, so no Deployment gets its pods"));
+    Some(
+        finding
+            .at(manager.place_of("controllers"), "leaves it out")
+            .help("Start the list with *, and turn off only what something else replaces."),
+    )
+}
