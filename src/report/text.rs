@@ -14,7 +14,7 @@ use crate::finding::{Finding, Location, Severity};
 /// One cause may touch 500 hosts. JSON and SARIF list them all.
 const MOST_LOCATIONS: usize = 8;
 /// A place that takes more lines than this is shown by its first.
-const MOST_LINES: usize = 4;
+const MOST_LINES: usize = 8;
 /// Bytes of one line that are shown.
 const LONGEST_LINE: usize = 160;
 /// Bytes shown on each side of a place in a longer line.

@@ -106,11 +106,7 @@ fn every_symptom_suggests_its_rule() {
             let diagnosis =
                 diagnose(format!("10:00:00 {line}\n10:03:00 {line}").as_bytes(), [rule].into_iter()).unwrap();
             assert_eq!(diagnosis.causes.len(), 1, "{symptom}");
-            assert!(
-                symptom.replace('*', "").len() >= 8,
-                "{symptom:?} of {} would match too much",
-                rule.name
-            );
+            assert!(symptom.replace('*', "").len() >= 8, "{symptom:?} of {} would match too much", rule.name);
         }
     }
 }

@@ -92,6 +92,11 @@ coreos:
         assert_eq!(unpacked.written(&file("etc/b"), "w"), packed);
         let stanza = file("etc/systemd/system/etcd2.service.d/20-cloudinit.conf");
         assert_eq!(unpacked.written(&stanza, "ETCD_PROXY=true"), "proxy: on");
+        let at = unpacked.text(&stanza).find("true").unwrap();
+        let place = unpacked.expansion.files.get(&stanza).unwrap().place(at..at + 4);
+        let mut finding = clustergen::rules::all().next().unwrap().finding("refused").at(&place, "");
+        unpacked.expansion.relocate(&mut finding);
+        assert!(finding.help.contains("quotes") && &*finding.locations[0].place.path == "user-data");
         assert_eq!(unpacked.reasons(), "/../../etc/d is fetched at boot");
         assert!(!unpacked.expansion.roots[0].is_role);
     }

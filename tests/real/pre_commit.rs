@@ -106,7 +106,9 @@ fn both_hooks_work_in_a_clone_without_secrets() {
         repository.succeed("clustergen", "render");
         repository.assert_commits();
         repository.succeed("git", "clean -ffdx");
-        assert!(!repository.folder.path("prod.secrets").exists());
+        let keys =
+            repository.folder.command("grep", "-rl --exclude-dir=.git PRIVATE.KEY .").output().unwrap();
+        assert_eq!(keys.status.code(), Some(1), "{keys:?}");
         repository.assert_commits();
         repository.folder.write("spec.toml", format!("{spec}[apiserver]\nargs = {{ v = 4 }}\n"));
         repository.assert_blocked_by("kube-apiserver.service");

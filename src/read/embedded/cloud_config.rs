@@ -87,8 +87,12 @@ fn environment(unpacker: &mut Unpacker, document: &Document, settings: &Node) ->
     for (key, node) in settings.entries() {
         // YAML 1.1 reads a bare `on` as a boolean, which reaches etcd as "true".
         let value = match node.as_bool() {
-            Some(value) => Some(Text::derived(value.to_string(), document.spot(node))),
-            None => unpacker.scalar(document, node),
+            Some(value) if node.text() != Some(&value.to_string()) => {
+                let spot = document.spot(node);
+                unpacker.coerced.push(spot.origin.locate(spot.span.clone()));
+                Some(Text::derived(value.to_string(), spot))
+            }
+            _ => unpacker.scalar(document, node),
         };
         let (Some(name), Some(value)) = (key.text(), value) else { continue };
         let name = name.to_uppercase().replace('-', "_");

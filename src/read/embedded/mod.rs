@@ -18,7 +18,7 @@ use rayon::prelude::*;
 use regex::bytes::Regex;
 
 use crate::files::{File, FileSet, Place};
-use crate::finding::Unchecked;
+use crate::finding::{Finding, Unchecked};
 use crate::yaml::read::Error;
 use machine::Machine;
 use text::{Origin, Text};
@@ -35,6 +35,7 @@ pub struct Expansion {
     /// Syntax and encodings that the machine would choke on, at their places in the real files.
     pub broken: Vec<Error>,
     origins: HashMap<Arc<str>, Arc<Origin>>,
+    coerced: HashSet<Place>,
 }
 
 /// One machine's file system.
@@ -55,6 +56,17 @@ impl Expansion {
         self.origins
             .get(&place.path)
             .map_or_else(|| place.clone(), |origin| origin.locate(place.span.clone()))
+    }
+
+    /// Moves a finding to the real files, and says so where their syntax is what changed the value.
+    pub fn relocate(&self, finding: &mut Finding) {
+        for location in &mut finding.locations {
+            location.place = self.real_place(&location.place);
+        }
+        if finding.locations.first().is_some_and(|first| self.coerced.contains(&first.place)) {
+            finding.help =
+                "Put the word in quotes. YAML reads a bare on, off, yes or no as true or false.".to_owned();
+        }
     }
 
     fn add(&mut self, container: &str, machine: Machine) {
@@ -108,6 +120,7 @@ pub fn expand(files: &FileSet) -> Expansion {
         expansion.containers.extend(unpacker.included);
         expansion.unchecked.extend(unpacker.unchecked.into_iter().map(unchecked));
         expansion.broken.extend(unpacker.broken);
+        expansion.coerced.extend(unpacker.coerced);
         for machine in machines {
             expansion.add(file.path, machine);
         }

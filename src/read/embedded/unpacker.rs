@@ -11,7 +11,7 @@ use base64::prelude::BASE64_STANDARD_NO_PAD;
 use super::machine::Machine;
 use super::text::{Origin, Spot, Text, disguise_braces, is_templated};
 use super::{cloud_config, cloudformation, ignition};
-use crate::files::{File, FileSet};
+use crate::files::{File, FileSet, Place};
 use crate::yaml::read::{self as yaml, Error, Node};
 
 /// Memory for all that one file unpacks to. Clouds cap user data at 16 to 256 KiB.
@@ -60,12 +60,14 @@ pub struct Unpacker<'a> {
     pub included: Vec<Arc<str>>,
     pub unchecked: BTreeSet<String>,
     pub broken: Vec<Error>,
+    /// Bare words such as `on` that reach a program as `true` or `false`.
+    pub coerced: Vec<Place>,
 }
 
 impl<'a> Unpacker<'a> {
     pub fn new(container: File<'a>, files: &'a FileSet) -> Self {
-        let (included, unchecked, broken) = Default::default();
-        Self { container, files, spent: 0, depth: 0, included, unchecked, broken }
+        let (included, unchecked, broken, coerced) = Default::default();
+        Self { container, files, spent: 0, depth: 0, included, unchecked, broken, coerced }
     }
 
     /// The machines that a real file describes, if it is of a known form.

@@ -31,6 +31,7 @@ pub static NOTHING_LISTENS: Rule = Rule {
         "The connection to the server * was refused - did you specify the right host or port?",
         "prober detected unhealthy status",
         "no preferred addresses found",
+        "error reading server preface: EOF",
     ],
 };
 
@@ -67,6 +68,7 @@ pub static SERVER_UNTRUSTED: Rule = Rule {
         "possibly because of \"*\" while trying to verify candidate authority certificate",
         "https://*:10250/*x509: cannot validate certificate for * because it doesn't contain any IP SANs",
         "error trying to reach service: *x509: cannot validate certificate for * because it doesn't contain any IP SANs",
+        "remote error: tls: bad certificate",
     ],
 };
 
@@ -82,6 +84,7 @@ pub static SERVER_NAME_MISMATCH: Rule = Rule {
         "x509: cannot validate certificate for * because it doesn't contain any IP SANs",
         "x509: certificate relies on legacy Common Name field",
         "x509: certificate is not valid for any names, but wanted to match",
+        "remote error: tls: bad certificate",
     ],
 };
 
