@@ -4,12 +4,16 @@ use super::Step;
 use super::commands::{KUBECTL, health};
 use super::rollout::{Need, Rollout};
 use crate::lock::Memory;
+use crate::pki::{Authority, Leaf, Secret};
 use crate::release::Program;
 use crate::render::quote::shell_word;
-use crate::render::{KUBEADM_CONFIG_PATH as CONFIG, KUBEADM_PATCHES as PATCHES};
+use crate::render::{KUBEADM_CONFIG_PATH as CONFIG, KUBEADM_PATCHES as PATCHES, needs_kubeadm_patches};
 use crate::spec::{Cluster, Host, Role};
 
 const PODS: [Program; 3] = [Program::Apiserver, Program::ControllerManager, Program::Scheduler];
+const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
+/// kubeadm works these out on the host when it joins.
+const KUBELET_FLAGS_FOUND_ON_HOST: [&str; 2] = ["pod-infra-container-image", "resolv-conf"];
 
 /// `kubeadm init` or `kubeadm join`.
 pub fn enrol(cluster: &Cluster, memory: &Memory, host: &Host) -> Step {
@@ -38,7 +42,7 @@ pub fn enrol(cluster: &Cluster, memory: &Memory, host: &Host) -> Step {
 fn patches(cluster: &Cluster, host: &Host) -> String {
     let flag =
         if cluster.kubernetes.kubeadm_config_has_phases() { "patches" } else { "experimental-patches" };
-    if host.has_kubeadm_patches() { format!(" --{flag} {PATCHES}") } else { String::new() }
+    if needs_kubeadm_patches(cluster, host) { format!(" --{flag} {PATCHES}") } else { String::new() }
 }
 
 /// For commands that read our config, which names the patches itself where it can.
@@ -49,55 +53,84 @@ fn patches_beside_config(cluster: &Cluster, host: &Host) -> String {
 impl Rollout<'_> {
     pub(super) fn through_kubeadm(&mut self) {
         let (cluster, memory) = (self.change.cluster, &self.change.new_lock.cluster);
-        let mut nodes: Vec<&Host> = cluster.hosts.iter().filter(|host| host.runs(Program::Kubelet)).collect();
-        nodes.sort_by_key(|host| (host.name != memory.first_control_plane, !host.has(Role::ControlPlane)));
-        let (new, existing): (Vec<_>, Vec<_>) =
-            nodes.into_iter().partition(|host| self.need(host, Program::Kubelet) == Need::Start);
+        let Some(first) = cluster.host(&memory.first_control_plane) else { return };
+        let mut others: Vec<&Host> = cluster
+            .hosts
+            .iter()
+            .filter(|host| host.runs(Program::Kubelet) && host.name != first.name)
+            .collect();
+        others.sort_by_key(|host| !host.has(Role::ControlPlane));
+        let (new, existing): (Vec<_>, Vec<_>) = others.into_iter().partition(|host| self.is_new(host));
 
-        let first = existing.first().filter(|host| host.name == memory.first_control_plane);
-        if let Some(first) = first {
-            self.upload_config(first);
+        if self.is_new(first) {
+            self.enrol(first);
+        } else {
+            self.update_first(first);
         }
         for host in existing.iter().filter(|host| host.has(Role::ControlPlane)) {
             self.update_pods(host);
         }
-        for host in new {
-            let files = self.take_files(host, &[&PODS[..], &[Program::Kubelet]].concat());
-            let step = enrol(cluster, memory, host)
-                .needs("kubeadm", cluster.kubernetes)
-                .needs("kubelet", cluster.kubernetes);
-            self.steps.push(step.copy(files));
-        }
         self.update_balancer();
-        for host in &existing {
+        self.publish_cluster_info();
+        for host in new {
+            self.enrol(host);
+        }
+        for host in [first].into_iter().chain(existing) {
             self.update_kubelet(host);
         }
-        if let Some(first) = first.filter(|first| {
-            matches!(self.need(first, Program::Proxy), Need::Start | Need::Reconfigure | Need::Upgrade)
-        }) {
-            let command = format!("kubeadm init phase addon kube-proxy --config {CONFIG}");
-            self.steps.push(Step::on(&first.name, "Update kube-proxy").run(command));
-            self.steps.push(
-                Step::here("Restart kube-proxy")
-                    .run(format!("{KUBECTL} -n kube-system rollout restart daemonset kube-proxy")),
-            );
+        self.update_proxy(first);
+    }
+
+    fn is_new(&self, host: &Host) -> bool {
+        self.need(host, Program::Kubelet) == Need::Start
+    }
+
+    fn endpoint_moves(&self) -> bool {
+        self.change.old_lock.cluster.endpoint != self.change.new_lock.cluster.endpoint
+    }
+
+    fn enrol(&mut self, host: &Host) {
+        let (cluster, memory) = (self.change.cluster, &self.change.new_lock.cluster);
+        let files = self.take_files(host, &[&PODS[..], &[Program::Kubelet]].concat());
+        let step = enrol(cluster, memory, host).copy(files);
+        self.steps.push(step.needs("kubeadm", cluster.kubernetes).needs("kubelet", cluster.kubernetes));
+    }
+
+    /// The other hosts, and upgrades, read the config from the cluster. It goes there once the first control plane
+    /// has shown that it works, which also lets a change mend an apiserver that is down.
+    fn update_first(&mut self, first: &Host) {
+        let path = format!("hosts/{}{CONFIG}", first.name);
+        if self.change.old.files.get(&path) == self.change.new.files.get(&path) {
+            return self.update_pods(first);
+        }
+        let upload = Step::on(&first.name, "Store the new config in the cluster")
+            .run(format!("kubeadm init phase upload-config all --config {CONFIG}"));
+        if self.need(first, Program::Apiserver) == Need::Upgrade {
+            // Without its CA's key, the new kubeadm wants its own release's kubeconfigs to be there.
+            let upload =
+                upload.needs("kubeadm", self.change.cluster.kubernetes).copy(self.take_files(first, &PODS));
+            self.steps.push(upload);
+            self.update_pods(first);
+        } else if self.endpoint_moves() {
+            // While admin.conf still names the endpoint that answers.
+            let upload = upload.copy(self.take_paths(first, |path| path == CONFIG));
+            self.steps.push(upload);
+            self.update_pods(first);
+        } else {
+            self.update_pods(first);
+            let upload = upload.copy(self.take_paths(first, |path| path == CONFIG));
+            self.steps.push(upload);
         }
     }
 
-    /// Joins and upgrades read the config from the cluster, not from our file.
-    fn upload_config(&mut self, first: &Host) {
-        let files = self.take_paths(first, |path| path == CONFIG || path.starts_with(PATCHES));
-        if files.iter().any(|path| path == CONFIG) {
-            let mut step = Step::on(&first.name, "Store the new config in the cluster");
-            if self.need(first, Program::Apiserver) == Need::Upgrade {
-                step = step.needs("kubeadm", self.change.cluster.kubernetes);
-            }
-            self.steps.push(
-                step.copy(files).run(format!("kubeadm init phase upload-config all --config {CONFIG}")),
-            );
-        } else if !files.is_empty() {
-            self.steps.push(Step::on(&first.name, "Update the patches").copy(files));
-        }
+    /// kubeadm applies whatever lies in the folder, so a patch that is gone cannot wait for the tidying at the end.
+    fn without_old_patches(&self, host: &Host, step: Step) -> Step {
+        let is_gone = |path: &&str| {
+            path.starts_with(PATCHES)
+                && !self.change.new.files.contains_key(&format!("hosts/{}{path}", host.name))
+        };
+        let gone = self.change.old.files_on(&host.name).map(|(path, _)| path).filter(is_gone);
+        gone.fold(step, |step, path| step.run(format!("rm -f {}", shell_word(path))))
     }
 
     fn update_pods(&mut self, host: &Host) {
@@ -111,16 +144,10 @@ impl Rollout<'_> {
         if needs.contains(&Need::Upgrade) {
             let command =
                 if is_first { format!("apply v{} --yes", cluster.kubernetes) } else { "node".into() };
-            let skip = if memory.etcd_is_too_old_for_kubeadm() {
-                " --ignore-preflight-errors=ExternalEtcdVersion"
-            } else {
-                ""
-            };
-            let command = format!(
-                "kubeadm upgrade {command} --certificate-renewal=false{skip}{}",
+            step = (self.without_old_patches(host, step).needs("kubeadm", cluster.kubernetes)).run(format!(
+                "kubeadm upgrade {command} --certificate-renewal=false{}",
                 patches(cluster, host)
-            );
-            step = step.needs("kubeadm", cluster.kubernetes).run(command);
+            ));
         } else if needs.iter().any(|need| matches!(need, Need::Start | Need::Reconfigure)) {
             let phase = if is_first {
                 "init phase control-plane all"
@@ -128,23 +155,55 @@ impl Rollout<'_> {
                 "join phase control-plane-prepare control-plane"
             };
             // The kubelet looks at its manifests every 20 seconds. Until then the old pod would pass the check.
-            step = step
+            step = (self.without_old_patches(host, step))
                 .run(format!("kubeadm {phase} --config {CONFIG}{}", patches_beside_config(cluster, host)))
                 .run("sleep 25");
         }
         for (program, need) in PODS.into_iter().zip(needs).filter(|(_, need)| *need != Need::Nothing) {
-            if need == Need::Restart {
+            // The kubelet restarts a pod only when its manifest changes, and a config file is no part of that.
+            let has_config = !cluster.settings_on(host, program).config.is_empty();
+            if need == Need::Restart || (need == Need::Reconfigure && has_config) {
                 // Deleting a static pod through the API does not restart it.
-                step = step.run(format!("crictl ps -q --name '^{program}$' | xargs -r crictl stop"));
+                step = step.run(format!(
+                    "crictl ps -q --label io.kubernetes.pod.namespace=kube-system --name '^{program}$' \
+                     | xargs -r crictl stop --timeout 30"
+                ));
             }
             step = step.check(health(cluster, memory, host, program));
         }
+        if needs[0] != Need::Nothing && memory.control_planes.len() > 1 {
+            // Or the next apiserver could stop while the balancer still takes this one for down.
+            step = step.check("sleep 2");
+        }
         self.steps.push(step);
+        self.update_balancer();
+    }
+
+    /// `kubeadm init phase bootstrap-token` would do this too, but older releases refuse to run it with two CAs.
+    fn publish_cluster_info(&mut self) {
+        let [old, new] = [self.change.old_lock, self.change.new_lock]
+            .map(|lock| lock.keys.get(Secret::Authority(Authority::Cluster).name()));
+        if old == new && !self.endpoint_moves() {
+            return;
+        }
+        let view = format!(
+            "{KUBECTL} config view --raw -o 'jsonpath={{.clusters[0].cluster.certificate-authority-data}}'"
+        );
+        let kubeconfig = format!(
+            "apiVersion: v1\nkind: Config\nclusters:\n- name: \"\"\n  cluster:\n    server: {}\n    \
+             certificate-authority-data: CA_DATA\n",
+            self.change.cluster.api_url()
+        );
+        let patch = serde_json::json!({ "data": { "kubeconfig": kubeconfig } }).to_string();
+        let patch = shell_word(&patch).replace("CA_DATA", "'\"$ca\"'");
+        self.steps.push(Step::here("Publish the CA and the endpoint in cluster-info").run(format!(
+            "ca=$({view}) && {KUBECTL} -n kube-public patch configmap cluster-info -p {patch}"
+        )));
     }
 
     fn update_kubelet(&mut self, host: &Host) {
         let (cluster, need) = (self.change.cluster, self.need(host, Program::Kubelet));
-        if need == Need::Nothing {
+        if matches!(need, Need::Nothing | Need::Start) {
             return;
         }
         let mut step =
@@ -155,20 +214,57 @@ impl Rollout<'_> {
                 .needs("kubeadm", cluster.kubernetes)
                 .needs("kubelet", cluster.kubernetes);
         }
+        let arguments =
+            self.installed(host, Program::Kubelet).and_then(|kubelet| kubelet.kubeadm_args.as_deref());
+        let arguments = arguments.unwrap_or_default();
         if need != Need::Restart {
-            // kubeadm writes this file only when a node joins.
-            let arguments =
-                self.installed(host, Program::Kubelet).and_then(|kubelet| kubelet.kubeadm_args.as_deref());
-            let line = format!("KUBELET_KUBEADM_ARGS=\"{}\"", arguments.unwrap_or_default());
             let patches = if cluster.kubernetes.kubeadm_patches_kubelet() {
                 patches(cluster, host)
             } else {
                 String::new()
             };
-            step = (step.run(format!("kubeadm upgrade node phase kubelet-config{patches}")))
-                .run(format!("printf '%s\\n' {} > /var/lib/kubelet/kubeadm-flags.env", shell_word(&line)));
+            step = (self.without_old_patches(host, step))
+                .run(format!("kubeadm upgrade node phase kubelet-config{patches}"))
+                .run(write_kubelet_flags(cluster, arguments));
+        }
+        let certificate = format!("hosts/{}{}.crt", host.name, Leaf::KUBELET_CLIENT.stem());
+        let is_reissued = self.change.old.files.get(&certificate) != self.change.new.files.get(&certificate);
+        if is_reissued && !arguments.contains("--rotate-certificates=false") {
+            // A kubelet that rotates prefers the certificate that it stored, and kubeadm may have named that one.
+            step = step.copy(["/etc/kubernetes/kubelet.conf".to_owned()]);
+            step.copy.sort();
+            step.copy.dedup();
+            step = step.run("rm -f /var/lib/kubelet/pki/kubelet-client-current.pem");
         }
         let check = health(cluster, &self.change.new_lock.cluster, host, Program::Kubelet);
         self.steps.push(step.run("systemctl restart kubelet").check(check));
     }
+
+    fn update_proxy(&mut self, first: &Host) {
+        let has_changed =
+            matches!(self.need(first, Program::Proxy), Need::Start | Need::Reconfigure | Need::Upgrade);
+        if self.change.cluster.has_proxy && (has_changed || self.endpoint_moves()) {
+            let command = format!("kubeadm init phase addon kube-proxy --config {CONFIG}");
+            self.steps.push(Step::on(&first.name, "Update kube-proxy").run(command));
+            self.steps.push(
+                Step::here("Restart kube-proxy")
+                    .run(format!("{KUBECTL} -n kube-system rollout restart daemonset kube-proxy")),
+            );
+        }
+    }
+}
+
+/// kubeadm writes this file only when a node joins.
+fn write_kubelet_flags(cluster: &Cluster, arguments: &str) -> String {
+    let is_kept = |name: &&str| {
+        !cluster.kubernetes.flag(Program::Kubelet, name).is_absent()
+            && !arguments.contains(&format!("--{name}="))
+    };
+    let kept: Vec<&str> = KUBELET_FLAGS_FOUND_ON_HOST.into_iter().filter(is_kept).collect();
+    format!(
+        "kept=$(tr ' \"' '\\n\\n' < {KUBELET_FLAGS} | sed -nE '/^--({})=/p' | xargs) && \
+         printf 'KUBELET_KUBEADM_ARGS=\"%s %s\"\\n' {} \"$kept\" > {KUBELET_FLAGS}",
+        kept.join("|"),
+        shell_word(arguments)
+    )
 }

@@ -16,7 +16,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use balancer::PATH as BALANCER_PATH;
-pub use kubeadm::{CONFIG_PATH as KUBEADM_CONFIG_PATH, PATCHES as KUBEADM_PATCHES};
+pub use kubeadm::{
+    CONFIG_PATH as KUBEADM_CONFIG_PATH, PATCHES as KUBEADM_PATCHES, has_patches as needs_kubeadm_patches,
+};
 use manifest::{Object, ServiceRecord};
 pub use programs::{ENCRYPTION_PATH, ETCDCTL_ENV, SERVICE_ACCOUNT_KEYS};
 use rayon::prelude::*;
@@ -172,8 +174,8 @@ impl Rendered {
     /// The `.gitignore` covers whatever the spec says, so that a file which is no longer rendered stays hidden.
     fn add_git_files(&mut self, cluster: &Cluster) {
         let extra_files = cluster.settings.values().flat_map(|settings| &settings.files);
-        let private_paths: Vec<&str> =
-            extra_files.filter(|(_, file)| file.private).map(|(path, _)| path.as_str()).collect();
+        let mut private_paths = kubeconfig::private_paths(cluster);
+        private_paths.extend(extra_files.filter(|(_, file)| file.private).map(|(path, _)| path.clone()));
         let values = serde_json::json!({ "private_paths": private_paths, "encryption_path": programs::ENCRYPTION_PATH });
         self.files.insert(".gitignore".into(), Output::public(templates::render("gitignore", &values)));
         // A checkout that changed line ends would break units and PEM files on the hosts.

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
+use super::kubeconfig::{Form, Part};
 use super::manifest::short_digest;
 use super::{Inputs, Installed, Output, kubeconfig, templates};
 use crate::pki::{Authority, Leaf};
 use crate::release::Program;
-use crate::spec::{Host, Install, Settings, merge_config};
+use crate::spec::{Host, Settings, merge_config};
 use crate::yaml;
 
 pub struct Service<'a> {
@@ -21,7 +22,7 @@ pub struct Service<'a> {
     pub config: Option<(&'static str, Map<String, Value>)>,
     /// By path on the host. A flag gets its path from the call that adds the file, so that none is left out.
     pub files: Vec<(String, Output)>,
-    inert_files: Vec<String>,
+    pub inert_files: Vec<String>,
     pub kubeadm_args: Option<String>,
 }
 
@@ -96,13 +97,32 @@ impl<'a> Service<'a> {
 
     /// Adds `/etc/kubernetes/NAME.conf` with the files that it names, and returns its path.
     pub fn kubeconfig(&mut self, name: &str, server: &str, leaf: &Leaf) -> String {
-        let user = leaf.user(&self.inputs.holder(self.host));
-        // kubeadm compares the embedded CA with its own, and some releases do not follow a path.
-        let ca_path =
-            (self.inputs.cluster.install == Install::Systemd).then(|| self.trust(Authority::Cluster));
-        let pair = self.pair(leaf);
-        let text = kubeconfig::for_host(self.inputs, server, &user, ca_path, pair);
-        self.file(format!("/etc/kubernetes/{name}.conf"), Output::public(text))
+        let (inputs, stem) = (self.inputs, leaf.stem());
+        let form = Form::of(inputs.cluster, self.host, name);
+        let issued = inputs.store.leaves.get(&leaf.id(self.host)).cloned().unwrap_or_default();
+        let bundle = inputs.store.bundle(Authority::Cluster);
+        let authority = match form {
+            Form::Paths => Part::Path(self.trust(Authority::Cluster)),
+            _ => Part::Embedded(&bundle),
+        };
+        let (cert_path, cert) = (format!("{stem}.crt"), Output::public(&issued.cert));
+        let cert = if form >= Form::EmbeddedCertificate {
+            // A public copy, so that a clone without secrets can still check it.
+            self.inert_file(cert_path, cert);
+            Part::Embedded(&issued.cert)
+        } else {
+            Part::Path(self.file(cert_path, cert))
+        };
+        let key = match form {
+            Form::EmbeddedKey => Part::Embedded(&issued.key),
+            _ => Part::Path(self.file(format!("{stem}.key"), Output::private(&issued.key))),
+        };
+        let user = leaf.user(&inputs.holder(self.host));
+        let text = kubeconfig::text(inputs, server, &user, [authority, cert, key]);
+        self.file(
+            kubeconfig::path(name),
+            Output { private: form == Form::EmbeddedKey, ..Output::public(text) },
+        )
     }
 
     /// Runs `add`, and marks the files that it adds as ones that this program never reads.

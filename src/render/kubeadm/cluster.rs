@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{api_version, extra_args, pods};
+use super::{api_version, extra_args, mounts};
 use crate::pki::{Authority, Leaf};
 use crate::release::Program;
 use crate::render::service::Service;
@@ -10,7 +10,7 @@ use crate::render::{Inputs, programs, quote};
 use crate::spec::{Host, Role, Settings};
 
 /// kubeadm derives these from fields of its config, some of them host by host.
-const DERIVED_FLAGS: [&str; 9] = [
+const DERIVED_FLAGS: [&str; 8] = [
     "advertise-address",
     "secure-port",
     "etcd-servers",
@@ -19,7 +19,6 @@ const DERIVED_FLAGS: [&str; 9] = [
     "etcd-keyfile",
     "service-cluster-ip-range",
     "cluster-cidr",
-    "cluster-name",
 ];
 
 /// The Cluster, Kubelet and KubeProxy configuration, with the user's `settings`.
@@ -94,7 +93,7 @@ fn component(service: &Service<'_>) -> Value {
         pairs.map(|(name, value)| (name, quote::container_argument(value))),
     );
     let mut component = json!({ "extraArgs": args });
-    let volumes: Vec<Value> = pods::mounts(service).iter().map(pods::Mount::as_extra_volume).collect();
+    let volumes: Vec<Value> = mounts::of(service).iter().map(mounts::Mount::as_extra_volume).collect();
     if !volumes.is_empty() {
         component["extraVolumes"] = volumes.into();
     }

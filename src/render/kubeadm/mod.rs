@@ -1,8 +1,10 @@
 //! A host's services as kubeadm's configuration.
 
 mod cluster;
-mod pods;
+mod mounts;
+mod patches;
 
+pub use patches::has_patches;
 use serde_json::{Map, Value, json};
 
 use super::programs::{self, runtime_endpoint};
@@ -15,6 +17,7 @@ use crate::yaml;
 
 pub const CONFIG_PATH: &str = "/etc/kubernetes/kubeadm.yaml";
 pub const PATCHES: &str = "/etc/kubernetes/patches";
+const CRICTL_CONFIG: &str = "/etc/crictl.yaml";
 
 /// kubeadm's own drop-in passes these, or it takes them from `nodeRegistration`.
 const KUBELET_FLAGS_OF_KUBEADM: [&str; 3] = ["config", "kubeconfig", "register-with-taints"];
@@ -51,20 +54,12 @@ fn take_over<'a>(inputs: Inputs<'a>, host: &'a Host, services: &mut [Service<'a>
     let shared = |program| inputs.cluster.settings.get(&program).cloned().unwrap_or_default();
     let mut patches = Vec::new();
     for service in services.iter_mut().filter(|service| service.program != Program::Etcd) {
-        let own = host.settings.get(&service.program).cloned().unwrap_or_default();
+        patches.extend(patches::file(service, shared(service.program)));
         if service.program == Program::Kubelet {
-            let patch = (!own.config.is_empty()).then(|| yaml_file(&Value::Object(own.config)));
-            patches.extend(patch.map(|patch| (format!("{PATCHES}/kubeletconfiguration+merge.yaml"), patch)));
             keep_our_kubelet_certificate(service);
-            continue;
-        }
-        service.write_config();
-        if !own.args.is_empty() {
-            let patch = pods::patch(
-                service,
-                &programs::build(inputs, host, service.program, shared(service.program)),
-            );
-            patches.push((format!("{PATCHES}/{}+json.yaml", service.program), yaml_file(&patch)));
+            service.kubeadm_args = Some(kubelet_arguments(service));
+        } else {
+            service.write_config();
         }
     }
 
@@ -75,6 +70,8 @@ fn take_over<'a>(inputs: Inputs<'a>, host: &'a Host, services: &mut [Service<'a>
         vec![join(kubelet)]
     };
     let config = config_file(&documents);
+    // The steps restart static pods with crictl, which otherwise has to guess the socket.
+    let crictl = yaml_file(&json!({ "runtime-endpoint": runtime_endpoint(kubelet) }));
     for service in services.iter_mut().filter(|service| service.program != Program::Etcd) {
         service.inert_file(CONFIG_PATH, config.clone());
         for (path, patch) in &patches {
@@ -82,6 +79,7 @@ fn take_over<'a>(inputs: Inputs<'a>, host: &'a Host, services: &mut [Service<'a>
         }
         if service.program == Program::Apiserver {
             service.beside(supply_what_kubeadm_would_make);
+            service.inert_file(CRICTL_CONFIG, crictl.clone());
         }
     }
 }
@@ -96,9 +94,17 @@ fn keep_our_kubelet_certificate(kubelet: &mut Service<'_>) {
     if !wants_rotation && !kubelet.flags.contains_key("rotate-certificates") {
         kubelet.flag("rotate-certificates", false);
     }
-    let pairs = kubelet.pairs().filter(|(name, _)| !KUBELET_FLAGS_OF_KUBEADM[..2].contains(name));
-    kubelet.kubeadm_args =
-        Some(pairs.map(|(name, value)| format!("--{name}={value}")).collect::<Vec<_>>().join(" "));
+}
+
+/// The flags for a node that has joined already. They name the runtime's socket, because kubeadm overrules the
+/// config's with the one from the day of the join, and older releases of it look for this flag when they upgrade.
+fn kubelet_arguments(kubelet: &Service<'_>) -> String {
+    const SOCKET: &str = "container-runtime-endpoint";
+    let has_flag = !kubelet.inputs.cluster.kubernetes.flag(Program::Kubelet, SOCKET).is_absent();
+    let pairs =
+        kubelet.pairs().filter(|(name, _)| !KUBELET_FLAGS_OF_KUBEADM.contains(name) && *name != SOCKET);
+    let pairs = pairs.chain(has_flag.then(|| (SOCKET, runtime_endpoint(kubelet))));
+    pairs.map(|(name, value)| format!("--{name}={value}")).collect::<Vec<_>>().join(" ")
 }
 
 fn supply_what_kubeadm_would_make(service: &mut Service<'_>) {
@@ -122,6 +128,8 @@ fn init(kubelet: &Service<'_>) -> Value {
     let cluster = kubelet.inputs.cluster;
     let mut document = node_document(kubelet, "InitConfiguration", &[]);
     document["localAPIEndpoint"] = local_endpoint(cluster, kubelet.host);
+    // `kubeadm init` always makes a token, good for a day by default. No node needs it.
+    document["bootstrapTokens"] = json!([{ "ttl": "1s" }]);
     let skipped = cluster.skipped_kubeadm_phases();
     if !skipped.is_empty() && cluster.kubernetes.kubeadm_config_has_phases() {
         document["skipPhases"] = json!(skipped);
@@ -161,8 +169,7 @@ fn node_document(kubelet: &Service<'_>, kind: &str, ignored: &[&str]) -> Value {
     }
     let mut document =
         json!({ "apiVersion": api_version(release), "kind": kind, "nodeRegistration": registration });
-    let has_patches = inputs.cluster.install == Install::Kubeadm && host.has_kubeadm_patches();
-    if has_patches && release.kubeadm_config_has_phases() {
+    if has_patches(inputs.cluster, host) && release.kubeadm_config_has_phases() {
         document["patches"] = json!({ "directory": PATCHES });
     }
     document

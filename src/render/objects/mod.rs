@@ -1,6 +1,7 @@
 //! The API objects in `cluster/`. `kubectl apply -R` takes files in order of name.
 
 mod coredns;
+mod kubeadm;
 mod rbac;
 
 use std::collections::BTreeSet;
@@ -17,6 +18,7 @@ pub fn files(cluster: &Cluster) -> Vec<(&'static str, Vec<Value>)> {
     let files = [
         ("10-namespaces.yaml", namespaces(cluster)),
         ("20-system-rbac.yaml", rbac::for_components(cluster)),
+        ("25-kubeadm-join.yaml", kubeadm::join_rights(cluster)),
         ("30-bindings.yaml", rbac::for_people(cluster)),
         ("40-nodes.yaml", cluster.hosts.iter().filter_map(node).collect()),
         ("50-coredns.yaml", if runs_our_dns { coredns::objects(cluster) } else { Vec::new() }),
