@@ -10,9 +10,13 @@ use tempfile::TempDir;
 pub struct Site(TempDir);
 
 impl Site {
+    pub fn empty() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
     /// Write the spec in a new folder, and render it.
     pub fn render(spec: &str) -> Self {
-        let site = Self(TempDir::new().unwrap());
+        let site = Self::empty();
         fs::write(site.path().join("spec.toml"), spec).unwrap();
         let output = site.clustergen(&["render"]);
         assert!(output.status.success(), "render failed: {}", String::from_utf8_lossy(&output.stderr));

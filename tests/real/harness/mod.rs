@@ -16,5 +16,6 @@ mod units;
 
 pub use boot::PATIENCE;
 pub use client::Client;
+pub use host::Host;
 pub use lab::Lab;
 pub use programs::Release;
