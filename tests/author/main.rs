@@ -1,1 +1,13 @@
-//! Tests.
+//! The commands that work from a spec, through the binary.
+
+mod bad_specs;
+mod content;
+mod export;
+#[path = "../inspect/folder.rs"]
+mod folder;
+mod golden;
+mod init;
+mod promises;
+mod properties;
+mod schema;
+mod site;

@@ -1,0 +1,1 @@
+//! `clustergen export`.
