@@ -3,6 +3,7 @@
 
 pub mod cli;
 pub mod diagnose;
+pub mod export;
 pub mod files;
 pub mod finding;
 pub mod graph;

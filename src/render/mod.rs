@@ -25,6 +25,8 @@ use rayon::prelude::*;
 use service::Service;
 
 use crate::files::FileSet;
+use crate::graph::Graph;
+use crate::lint;
 use crate::lock::Memory;
 use crate::pki::{Holder, Request, Store};
 use crate::release::Program;
@@ -51,6 +53,10 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn mode(&self) -> u32 {
+        if self.private { 0o600 } else { 0o644 }
+    }
+
     pub fn public(text: impl AsRef<str>) -> Self {
         Self { bytes: text.as_ref().as_bytes().into(), private: false }
     }
@@ -168,7 +174,11 @@ impl Rendered {
     }
 
     pub fn add_readme(&mut self, inputs: Inputs<'_>, steps: &[crate::plan::Step]) {
-        self.files.insert("README.md".into(), Output::public(readme::text(inputs, steps, "")));
+        // Drawn from the public files, so that a clone without secrets gets the same page.
+        let public = self.files.iter().filter(|(_, output)| !output.private);
+        let public: FileSet = public.map(|(path, output)| (path.as_str(), output.bytes.clone())).collect();
+        let graph = Graph::of(&public, &lint::Options::default()).mermaid();
+        self.files.insert("README.md".into(), Output::public(readme::text(inputs, steps, &graph)));
     }
 
     /// The `.gitignore` covers whatever the spec says, so that a file which is no longer rendered stays hidden.

@@ -145,7 +145,7 @@ pub struct Host {
     pub address: IpAddr,
     /// The first address in each of the cluster's families.
     pub node_addresses: Vec<IpAddr>,
-    pub addresses: Vec<IpAddr>,
+    pub addresses: BTreeSet<IpAddr>,
     pub roles: BTreeSet<Role>,
     /// A control plane's role label included.
     pub labels: BTreeMap<String, String>,

@@ -310,7 +310,7 @@ fn host(
         name: draft.name.value,
         address,
         node_addresses: network.families().filter_map(in_family).collect(),
-        addresses,
+        addresses: addresses.iter().copied().collect(),
         roles: draft.roles,
         labels: draft.labels,
         taints: draft.taints,

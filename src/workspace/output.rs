@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use rayon::prelude::*;
 
-use super::disk::{self, PRIVATE_FILE, PUBLIC_FILE, PUBLIC_FOLDER};
+use super::disk::{self, PRIVATE_FILE, PUBLIC_FOLDER};
 use crate::render::Output;
 use crate::render::manifest::{self, FileRecord, Manifest};
 
@@ -218,12 +218,11 @@ impl Folder {
     }
 
     fn put(&self, path: &str, scratch: usize, output: &Output) -> anyhow::Result<()> {
-        let mode = if output.private { PRIVATE_FILE } else { PUBLIC_FILE };
         disk::replace(
             &self.root.join(path),
             &self.root.join(format!("{SCRATCH}/{scratch}")),
             &output.bytes,
-            mode,
+            output.mode(),
         )
     }
 }

@@ -63,6 +63,10 @@ impl Project {
         self.folder.join(format!("{}.secrets", self.cluster.name))
     }
 
+    pub fn export_path(&self, form: &str) -> PathBuf {
+        self.folder.join("exported").join(&self.cluster.name).join(form)
+    }
+
     fn folder(&self) -> &Path {
         if self.folder.as_os_str().is_empty() { Path::new(".") } else { &self.folder }
     }

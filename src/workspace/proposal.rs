@@ -8,6 +8,7 @@ use time::OffsetDateTime;
 
 use super::output::Folder;
 use super::{Project, Vault};
+use crate::export::Saved;
 use crate::files::FileSet;
 use crate::finding::{Finding, Severity};
 use crate::lint;
@@ -213,6 +214,16 @@ impl<'a> Proposal<'a> {
 
     pub fn has_errors(&self) -> bool {
         self.findings.iter().any(|finding| finding.severity == Severity::Error)
+    }
+
+    /// This render, if it is the one on disk. Any other may hold keys that the store lacks.
+    pub fn saved(&self) -> anyhow::Result<Saved<'_>> {
+        if self.vault.lock.as_ref() != Some(&self.lock) || !self.folder.has_manifest(&self.manifest_text) {
+            bail!("{} is not up to date\nhelp: run `clustergen render` first", self.project.out.display());
+        }
+        let inputs =
+            Inputs { cluster: &self.project.cluster, memory: &self.lock.cluster, store: &self.store };
+        Ok(Saved { inputs, rendered: &self.rendered, manifest: &self.manifest })
     }
 
     /// One changed file, as a unified diff against the disk.

@@ -51,14 +51,20 @@ fn versions() {
 
 #[test]
 fn addresses_and_ranges() {
-    refused(&spec("[network]\npods = [\"10.96.0.0/16\"] #!"), &["overlaps the default service range 10.96.0.0/12"]);
+    refused(
+        &spec("[network]\npods = [\"10.96.0.0/16\"] #!"),
+        &["overlaps the default service range 10.96.0.0/12"],
+    );
     refused(&spec("[network]\npods = [\"10.244.0.1/16\"] #!"), &["write \"10.244.0.0/16\""]);
     refused(&spec("[network]\npods = [\"10.244.0.0/24\"] #!"), &["room for 1 of the 2 nodes"]);
     refused(&spec("[network]\npods = [\"10.244.0.0/25\"] #!"), &["smaller than the /24"]);
     refused(&spec("[network]\nservices = [\"10.96.0.0/30\"] #!"), &["no room for the DNS service"]);
     refused(&spec("[network]\npods = [\"fd00::/56\"] #!"), &["different address families"]);
     refused(&with_host("[hosts.w2]\naddresses = [\"10.244.3.4\"] #!"), &["inside the default pod range"]);
-    refused(&with_host("[hosts.w2]\naddresses = [\"192.0.2.31\"] #!"), &["duplicate address 192.0.2.31", "also here"]);
+    refused(
+        &with_host("[hosts.w2]\naddresses = [\"192.0.2.31\"] #!"),
+        &["duplicate address 192.0.2.31", "also here"],
+    );
     refused(&with_host("[hosts.w2]\naddresses = [\"2001:db8::2\"] #!"), &["no IPv4 address"]);
     refused(&with_host("[hosts.w2]\naddresses = [\"127.0.0.1\"] #!"), &["cannot reach"]);
     refused(&spec("endpoint = \"10.96.0.5:6443\" #!"), &["inside the default service range"]);
@@ -77,11 +83,20 @@ fn roles() {
 fn names_that_would_escape_or_collide() {
     refused(&spec("").replace("\"prod\"", "\"../x\" #!"), &["not a valid name"]);
     refused(&with_host("[hosts.\"../x\"] #!\naddresses = [\"192.0.2.32\"]"), &["not a valid name"]);
-    refused(&with_host("[hosts.w2.example.test] #!\naddresses = [\"192.0.2.32\"]"), &["[hosts.\"w2.example.test\"]"]);
-    refused(&with_host("[hosts.W1]\naddresses = [\"192.0.2.32\"]").replace("[hosts.w1]", "[hosts.w1] #!"), &["duplicate host name w1"]);
+    refused(
+        &with_host("[hosts.w2.example.test] #!\naddresses = [\"192.0.2.32\"]"),
+        &["[hosts.\"w2.example.test\"]"],
+    );
+    refused(
+        &with_host("[hosts.W1]\naddresses = [\"192.0.2.32\"]").replace("[hosts.w1]", "[hosts.w1] #!"),
+        &["duplicate host name w1"],
+    );
     refused(&with_host("[users.\"../x\"] #!"), &["not a valid name"]);
     refused(&with_host("[users.Admin] #!"), &["built-in administrator"]);
-    refused(&spec("[apiserver.files]\n\"/etc/../../x\" = { text = \"\" } #!"), &["not a plain absolute path"]);
+    refused(
+        &spec("[apiserver.files]\n\"/etc/../../x\" = { text = \"\" } #!"),
+        &["not a plain absolute path"],
+    );
     refused(&with_host("labels = { \"a b\" = \"c\" } #!"), &["not a valid key"]);
     refused(&with_host("taints = [\"a=b\"] #!"), &["NoSchedule"]);
     refused(&with_host("[[bindings]] #!\nrole = \"view\""), &["names nobody"]);
@@ -90,7 +105,10 @@ fn names_that_would_escape_or_collide() {
 #[test]
 fn flags_and_fields() {
     refused(&spec("[apiserver.args]\netcd-servers = \"http://x\" #!"), &["derived from the spec", "`roles`"]);
-    refused(&spec("[apiserver.args]\n--service_cluster_ip_range = \"10.0.0.0/24\" #!"), &["`network.services`"]);
+    refused(
+        &spec("[apiserver.args]\n--service_cluster_ip_range = \"10.0.0.0/24\" #!"),
+        &["`network.services`"],
+    );
     refused(&spec("[kubelet.config]\nclusterDNS = [\"10.0.0.10\"] #!"), &["`network.cluster_dns`"]);
     refused(&spec("[kubelet.config]\nauthentication = false #!"), &["derived from the spec"]);
     refused(&spec("[apiserver.args]\naudit-log-maxages = 3 #!"), &["did you mean `audit-log-maxage`?"]);
@@ -112,7 +130,9 @@ fn one_run_shows_every_error() {
 fn doubtful_specs_warn_and_render() {
     let pair = with_host("[hosts.e2]\naddresses = [\"192.0.2.22\"]\nroles = [\"etcd\"]");
     let slip = with_host("[[bindings]]\nrole = \"veiw\"\nusers = \"alice\"");
-    for (text, warning) in [(pair, "even number"), (slip, "did you mean `view`?"), (on_release("1.99.0", ""), "newer than")] {
+    for (text, warning) in
+        [(pair, "even number"), (slip, "did you mean `view`?"), (on_release("1.99.0", ""), "newer than")]
+    {
         let folder = Folder::new(&[("spec.toml", &text)]);
         assert!(folder.ok("render").err.contains(warning), "{warning}");
         assert!(folder.findings("lint spec.toml")[0].starts_with("warning spec-doubtful"));
@@ -136,14 +156,18 @@ fn settings_that_would_break_the_cluster_are_caught_before_anything_is_written()
 #[test]
 fn an_extra_file_cannot_take_the_place_of_ours() {
     for path in ["/etc/kubernetes/pki/ca.crt", "/etc/kubernetes/pki"] {
-        let folder = Folder::new(&[("spec.toml", &spec(&format!("[apiserver.files]\n\"{path}\" = {{ text = \"x\" }}")))]);
+        let folder = Folder::new(&[(
+            "spec.toml",
+            &spec(&format!("[apiserver.files]\n\"{path}\" = {{ text = \"x\" }}")),
+        )]);
         folder.refuses("render", "two different files");
     }
 }
 
 #[test]
 fn a_spec_as_people_save_it_renders_the_same() {
-    let clean = spec("endpoint = \"api.example.test:6443\"\n[apiserver]\nextra_sans = [\"k8s.example.test\"]");
+    let clean =
+        spec("endpoint = \"api.example.test:6443\"\n[apiserver]\nextra_sans = [\"k8s.example.test\"]");
     let folder = Folder::rendered(&clean);
     let before = folder.files("rendered");
     for variant in [
@@ -151,9 +175,14 @@ fn a_spec_as_people_save_it_renders_the_same() {
         format!("\u{feff}{clean}"),
         clean.replace(" = ", "\t=\t").replace('\n', "\n\n\t"),
         clean.replace("1.34.3", "v1.34.3"),
-        clean.replace("hosts.w1", "hosts.W1").replace("api.example", "API.Example").replace("worker", "Worker"),
+        clean
+            .replace("hosts.w1", "hosts.W1")
+            .replace("api.example", "API.Example")
+            .replace("worker", "Worker"),
         clean.replace("\"api.example.test:6443\"", "\"https://api.example.test:6443/\""),
-        clean.replace("[\"192.0.2.31\"]", "\"192.0.2.31\"").replace("[\"k8s.example.test\"]", "\"k8s.example.test.\""),
+        clean
+            .replace("[\"192.0.2.31\"]", "\"192.0.2.31\"")
+            .replace("[\"k8s.example.test\"]", "\"k8s.example.test.\""),
     ] {
         folder.write("spec.toml", &variant);
         folder.ok("render");

@@ -15,10 +15,16 @@ fn keys_on(folder: &Folder, host: &str) -> Vec<String> {
 
 #[test]
 fn every_example_lints_clean_and_its_yaml_reads_the_same_in_a_second_reader() {
-    for name in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples")).unwrap().flatten().filter(|entry| entry.path().is_dir()) {
+    for name in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples"))
+        .unwrap()
+        .flatten()
+        .filter(|entry| entry.path().is_dir())
+    {
         let folder = Folder::rendered(&example(name.file_name().to_str().unwrap()));
         assert_eq!(folder.findings("lint"), [""; 0], "{name:?}");
-        for path in folder.files("").into_keys().filter(|path| path.ends_with(".yaml") || path.ends_with(".conf")) {
+        for path in
+            folder.files("").into_keys().filter(|path| path.ends_with(".yaml") || path.ends_with(".conf"))
+        {
             let ours: Vec<serde_json::Value> = serde_saphyr::from_multiple(&folder.read(&path)).unwrap();
             assert!(ours == folder.yaml(&path) && !ours.is_empty(), "{path}");
         }
@@ -37,8 +43,15 @@ fn the_apiserver_certificate_covers_every_way_to_reach_it() {
         "*.k8s.example.test api.example.test cp1 kubernetes kubernetes.default kubernetes.default.svc \
          kubernetes.default.svc.k8s.test localhost 10.32.0.1 127.0.0.1 192.0.2.11 198.51.100.7 ::1 2001:db8::11 fd00:2::1"
     );
-    assert!(folder.read(&format!("{CP1}/etc/systemd/system/kubelet.service")).contains("--node-ip=192.0.2.11,2001:db8::11"));
-    assert_eq!(folder.yaml(&format!("{CP1}/var/lib/kubelet/config.yaml"))[0]["clusterDNS"], json!(["10.32.0.10"]));
+    assert!(
+        folder
+            .read(&format!("{CP1}/etc/systemd/system/kubelet.service"))
+            .contains("--node-ip=192.0.2.11,2001:db8::11")
+    );
+    assert_eq!(
+        folder.yaml(&format!("{CP1}/var/lib/kubelet/config.yaml"))[0]["clusterDNS"],
+        json!(["10.32.0.10"])
+    );
 }
 
 #[test]
@@ -53,7 +66,10 @@ fn each_certificate_opens_only_its_own_door() {
         ("etcd/peer", "etcd/ca", &[Usage::Server, Usage::Client]),
         ("front-proxy-client", "front-proxy-ca", &[Usage::Client]),
     ] {
-        for (ca, usage) in ["ca", "etcd/ca", "front-proxy-ca"].into_iter().flat_map(|ca| [(ca, Usage::Server), (ca, Usage::Client)]) {
+        for (ca, usage) in ["ca", "etcd/ca", "front-proxy-ca"]
+            .into_iter()
+            .flat_map(|ca| [(ca, Usage::Server), (ca, Usage::Client)])
+        {
             let is_accepted = Verifier::default().verify(&pki(leaf), &[], &[pki(ca)], usage).is_ok();
             assert_eq!(is_accepted, ca == signer && usages.contains(&usage), "{leaf} {ca} {usage:?}");
         }
@@ -66,7 +82,8 @@ fn each_certificate_opens_only_its_own_door() {
 fn a_host_holds_only_the_keys_that_it_needs() {
     let folder = Folder::rendered(&spec(""));
     assert_eq!(keys_on(&folder, "rendered/prod/hosts/w1"), ["kube-proxy", "kubelet-client", "kubelet"]);
-    let authorities = |folder| keys_on(folder, CP1).into_iter().filter(|name| name.ends_with("ca")).collect::<Vec<_>>();
+    let authorities =
+        |folder| keys_on(folder, CP1).into_iter().filter(|name| name.ends_with("ca")).collect::<Vec<_>>();
     assert_eq!(authorities(&folder), ["ca"]);
     let store_only = Folder::rendered(&spec("install = \"kubeadm\"\n[pki]\nca_keys = \"store-only\""));
     assert_eq!(authorities(&store_only), [""; 0]);
@@ -74,9 +91,14 @@ fn a_host_holds_only_the_keys_that_it_needs() {
 
 #[test]
 fn labels_that_a_kubelet_may_not_set_go_through_the_api() {
-    let labels = "labels = { \"node-role.kubernetes.io/gpu\" = \"\", tier = \"on\" }\ntaints = \"gpu:NoExecute\"";
+    let labels =
+        "labels = { \"node-role.kubernetes.io/gpu\" = \"\", tier = \"on\" }\ntaints = \"gpu:NoExecute\"";
     let folder = Folder::rendered(&(spec("") + labels));
-    assert!(folder.read("rendered/prod/hosts/w1/etc/systemd/system/kubelet.service").contains("--node-labels=tier=on\n"));
+    assert!(
+        folder
+            .read("rendered/prod/hosts/w1/etc/systemd/system/kubelet.service")
+            .contains("--node-labels=tier=on\n")
+    );
     let node = &folder.yaml("rendered/prod/cluster/40-nodes.yaml")[1];
     assert_eq!(node["metadata"]["labels"], json!({ "node-role.kubernetes.io/gpu": "", "tier": "on" }));
     assert_eq!(node["spec"]["taints"], json!([{ "key": "gpu", "effect": "NoExecute" }]));
@@ -87,11 +109,17 @@ fn a_hosts_own_settings_win_key_by_key() {
     let shared = "[kubelet]\nargs = { v = 1, feature-gates = { NodeSwap = true } }\n\
                   config.evictionHard = { \"memory.available\" = \"5%\", \"nodefs.available\" = \"9%\" }\n\
                   [apiserver.args]\nenable-admission-plugins = [\"AlwaysPullImages\"]";
-    let folder = Folder::rendered(&(spec(shared) + "kubelet.args.v = 4\nkubelet.config.evictionHard.\"memory.available\" = \"1Gi\""));
-    let unit = |host: &str, program: &str| folder.read(&format!("rendered/prod/hosts/{host}/etc/systemd/system/{program}.service"));
+    let folder = Folder::rendered(
+        &(spec(shared) + "kubelet.args.v = 4\nkubelet.config.evictionHard.\"memory.available\" = \"1Gi\""),
+    );
+    let unit = |host: &str, program: &str| {
+        folder.read(&format!("rendered/prod/hosts/{host}/etc/systemd/system/{program}.service"))
+    };
     assert!(unit("cp1", "kubelet").contains("--v=1") && unit("w1", "kubelet").contains("--v=4"));
     assert!(unit("w1", "kubelet").contains("--feature-gates=NodeSwap=true"));
-    assert!(unit("cp1", "kube-apiserver").contains("--enable-admission-plugins=NodeRestriction,AlwaysPullImages"));
+    assert!(
+        unit("cp1", "kube-apiserver").contains("--enable-admission-plugins=NodeRestriction,AlwaysPullImages")
+    );
     let config = &folder.yaml("rendered/prod/hosts/w1/var/lib/kubelet/config.yaml")[0];
     assert_eq!(config["evictionHard"], json!({ "memory.available": "1Gi", "nodefs.available": "9%" }));
 }
@@ -110,7 +138,9 @@ fn the_first_control_plane_stays_first() {
     let folder = Folder::rendered(&text);
     folder.write("spec.toml", text + "[hosts.a]\naddresses = \"192.0.2.12\"\nroles = \"control-plane\"");
     folder.ok("render");
-    let kind = |host| folder.yaml(&format!("rendered/prod/hosts/{host}/etc/kubernetes/kubeadm.yaml"))[0]["kind"].clone();
+    let kind = |host| {
+        folder.yaml(&format!("rendered/prod/hosts/{host}/etc/kubernetes/kubeadm.yaml"))[0]["kind"].clone()
+    };
     assert_eq!([kind("cp1"), kind("a")], ["InitConfiguration", "JoinConfiguration"]);
 }
 

@@ -21,13 +21,24 @@ fn tree(release: &str, more: &str) -> String {
             "key" | "pub" => String::new(),
             "crt" => {
                 let found = folder.certificate(&full);
-                format!("{} by {} for {:?}: {}\n", found.subject, found.issuer, found.usages, found.names().join(" "))
+                format!(
+                    "{} by {} for {:?}: {}\n",
+                    found.subject,
+                    found.issuer,
+                    found.usages,
+                    found.names().join(" ")
+                )
             }
             _ => random.replace_all(&folder.read(&full), "$1...").into_owned(),
         };
         format!("==> {path}\n{content}")
     };
-    folder.files("rendered/prod").into_keys().filter(|path| !path.starts_with(".clustergen")).map(describe).collect()
+    folder
+        .files("rendered/prod")
+        .into_keys()
+        .filter(|path| !path.starts_with(".clustergen"))
+        .map(describe)
+        .collect()
 }
 
 #[test]
@@ -47,15 +58,23 @@ fn golden_trees() {
 /// `render` lints with that release's own tables of flags and fields, and writes nothing on an error.
 #[test]
 fn every_release_renders_under_each_installer_and_profile() {
-    for release in Kubernetes::known().map(Kubernetes::with_patch).filter(|release| release.can_be_rendered()) {
-        let installers = if release.has_kubeadm_config() { &["systemd", "kubeadm"][..] } else { &["systemd"] };
-        for (install, profile) in installers.iter().flat_map(|install| [(install, "default"), (install, "hardened")]) {
+    for release in Kubernetes::known().map(Kubernetes::with_patch).filter(|release| release.can_be_rendered())
+    {
+        let installers =
+            if release.has_kubeadm_config() { &["systemd", "kubeadm"][..] } else { &["systemd"] };
+        for (install, profile) in
+            installers.iter().flat_map(|install| [(install, "default"), (install, "hardened")])
+        {
             let text = on(&release.to_string(), &format!("install = \"{install}\"\nprofile = \"{profile}\""));
             let run = Folder::new(&[("spec.toml", &text)]).run("render");
             assert_eq!(run.code, 0, "{release} {install} {profile}: {}", run.err);
             // Old releases have faults of their own that no file can mend.
-            let is_old = !release.has_ipv6() || (*install == "kubeadm" && release.kubeadm_probes_insecure_ports());
-            let lint_warnings = run.err.lines().filter(|line| line.starts_with("warning[") && !line.contains("spec-doubtful"));
+            let is_old =
+                !release.has_ipv6() || (*install == "kubeadm" && release.kubeadm_probes_insecure_ports());
+            let lint_warnings = run
+                .err
+                .lines()
+                .filter(|line| line.starts_with("warning[") && !line.contains("spec-doubtful"));
             assert!(is_old || lint_warnings.count() == 0, "{release} {install} {profile}: {}", run.err);
         }
     }
@@ -63,7 +82,13 @@ fn every_release_renders_under_each_installer_and_profile() {
 
 #[test]
 fn each_etcd_release_gets_an_env_file_that_it_accepts() {
-    for (etcd, release) in [("2.3.8", "1.7.16"), ("3.0.17", "1.6.13"), ("3.3.27", "1.14.10"), ("3.4.3", "1.17.5"), ("3.7.3", "1.37.2")] {
+    for (etcd, release) in [
+        ("2.3.8", "1.7.16"),
+        ("3.0.17", "1.6.13"),
+        ("3.3.27", "1.14.10"),
+        ("3.4.3", "1.17.5"),
+        ("3.7.3", "1.37.2"),
+    ] {
         let folder = Folder::rendered(&on(release, &format!("[etcd]\nversion = \"{etcd}\"")));
         let unit = folder.read("rendered/prod/hosts/cp1/etc/systemd/system/kube-apiserver.service");
         assert_eq!(unit.contains("--storage-backend=etcd2"), etcd == "2.3.8");

@@ -18,7 +18,11 @@ fn whatever_it_writes_renders_without_a_warning() {
 
 #[test]
 fn its_text() {
-    insta::assert_snapshot!(Folder::new(&[]).ok("init - --kubernetes 1.34.3 --control-plane cp1=192.0.2.11 --worker w1=192.0.2.31").out);
+    insta::assert_snapshot!(
+        Folder::new(&[])
+            .ok("init - --kubernetes 1.34.3 --control-plane cp1=192.0.2.11 --worker w1=192.0.2.31")
+            .out
+    );
 }
 
 #[test]

@@ -9,5 +9,6 @@ mod golden;
 mod init;
 mod promises;
 mod properties;
+mod readme;
 mod schema;
 mod site;

@@ -13,7 +13,11 @@ fn changed(folder: &Folder, spec: &str) -> Vec<String> {
     folder.write("spec.toml", spec);
     folder.ok("render");
     let after = folder.files("rendered/prod");
-    after.into_iter().filter(|(path, bytes)| !path.starts_with('.') && before.get(path) != Some(bytes)).map(|(path, _)| path).collect()
+    after
+        .into_iter()
+        .filter(|(path, bytes)| !path.starts_with('.') && before.get(path) != Some(bytes))
+        .map(|(path, _)| path)
+        .collect()
 }
 
 #[test]
@@ -33,8 +37,12 @@ fn rendering_again_changes_no_byte() {
 #[test]
 fn a_certificate_is_reissued_only_when_what_it_says_changes() {
     let folder = Folder::rendered(&spec("[users.alice]\ngroups = [\"a\"]"));
-    assert_eq!(changed(&folder, &spec("[users.alice]\ngroups = [\"a\", \"b\"]")), ["users/alice.conf", "users/alice.crt"]);
-    let paths = changed(&folder, &spec("[users.alice]\ngroups = [\"b\", \"a\"]\n[kubelet.config]\nmaxPods = 9"));
+    assert_eq!(
+        changed(&folder, &spec("[users.alice]\ngroups = [\"a\", \"b\"]")),
+        ["users/alice.conf", "users/alice.crt"]
+    );
+    let paths =
+        changed(&folder, &spec("[users.alice]\ngroups = [\"b\", \"a\"]\n[kubelet.config]\nmaxPods = 9"));
     assert!(paths.len() == 3 && paths.iter().all(|path| path.ends_with(".yaml")), "{paths:?}");
 }
 
@@ -85,7 +93,11 @@ fn several_specs_share_a_folder() {
     folder.edit("staging.toml", "\"prod\"", "\"staging\"");
     folder.refuses("render staging.toml --out rendered/prod", "holds the files of the cluster \"prod\"");
     folder.ok("render staging.toml");
-    let token = |name| folder.read(&format!("rendered/{name}/hosts/cp1/etc/etcd/etcd.env")).split("TOKEN=").nth(1).unwrap()[..21].replace(name, "");
+    let token = |name| {
+        folder.read(&format!("rendered/{name}/hosts/cp1/etc/etcd/etcd.env")).split("TOKEN=").nth(1).unwrap()
+            [..21]
+            .replace(name, "")
+    };
     assert_ne!(token("prod"), token("staging"));
     assert_eq!(folder.findings("lint"), [""; 0]);
 }
@@ -142,14 +154,31 @@ fn no_write_follows_a_symlink_or_a_forged_manifest_out_of_the_folder() {
 #[test]
 fn every_secret_is_private_and_hidden_from_git_under_any_umask() {
     for umask in ["000", "077"] {
-        let extra = "[apiserver.files]\n\"/etc/kubernetes/tokens.csv\" = { source = \"../tokens\", private = true }";
-        let folder = Folder::new(&[("site/spec.toml", &spec(extra)), ("tokens", "hunter2"), (".gitignore", "/tokens")]);
+        let extra =
+            "[apiserver.files]\n\"/etc/kubernetes/tokens.csv\" = { source = \"../tokens\", private = true }";
+        let folder = Folder::new(&[
+            ("site/spec.toml", &spec(extra)),
+            ("tokens", "hunter2"),
+            (".gitignore", "/tokens"),
+        ]);
         let script = format!("umask {umask}; exec \"$0\" render site/spec.toml");
-        assert!(folder.command("sh", "-c").args([&script, env!("CARGO_BIN_EXE_clustergen")]).output().unwrap().status.success());
+        assert!(
+            folder
+                .command("sh", "-c")
+                .args([&script, env!("CARGO_BIN_EXE_clustergen")])
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
 
         let secrets = [folder.secrets("site/prod"), vec!["hunter2".into()]].concat();
         let (committed, mut private) = (folder.committed(), 0);
-        for (path, bytes) in folder.files("").into_iter().filter(|(path, _)| path.starts_with("site/") && path != "site/spec.toml") {
+        for (path, bytes) in folder
+            .files("")
+            .into_iter()
+            .filter(|(path, _)| path.starts_with("site/") && path != "site/spec.toml")
+        {
             let is_secret = secrets.iter().any(|secret| String::from_utf8_lossy(&bytes).contains(secret));
             let mode = fs::metadata(folder.path(&path)).unwrap().permissions().mode() & 0o777;
             assert_eq!(mode, if is_secret { 0o600 } else { 0o644 }, "{path}");
@@ -162,7 +191,8 @@ fn every_secret_is_private_and_hidden_from_git_under_any_umask() {
 
 #[test]
 fn check_needs_no_secrets_and_sees_every_kind_of_drift() {
-    let text = spec("[users.alice]\n[apiserver.files]\n\"/etc/t\" = { source = \"t.secret\", private = true }");
+    let text =
+        spec("[users.alice]\n[apiserver.files]\n\"/etc/t\" = { source = \"t.secret\", private = true }");
     let folder = Folder::new(&[("spec.toml", &text), ("t.secret", "x"), (".gitignore", "*.secret")]);
     assert_eq!(folder.run("render --check").code, 1);
     folder.ok("render");
@@ -173,11 +203,17 @@ fn check_needs_no_secrets_and_sees_every_kind_of_drift() {
     let renewed = Folder::holding(folder.files(""));
     renewed.ok("certs renew --host cp1");
     let drifts: [(&str, &dyn Fn(&Folder)); 7] = [
-        (certificate, &|clone| clone.edit("spec.toml", "[users.alice]", "[users.alice]\n[apiserver]\nextra_sans = \"a.test\"")),
-        ("users/alice.crt", &|clone| clone.edit("spec.toml", "[users.alice]", "[users.alice]\ngroups = \"ops\"")),
+        (certificate, &|clone| {
+            clone.edit("spec.toml", "[users.alice]", "[users.alice]\n[apiserver]\nextra_sans = \"a.test\"")
+        }),
+        ("users/alice.crt", &|clone| {
+            clone.edit("spec.toml", "[users.alice]", "[users.alice]\ngroups = \"ops\"")
+        }),
         ("users/alice.conf", &|clone| clone.edit("spec.toml", "[users.alice]", "")),
         (KUBELET_CONFIG, &|clone| clone.edit(KUBELET_CONFIG, "readOnlyPort: 0", "readOnlyPort: 1")),
-        ("prod.lock", &|clone| clone.edit("spec.toml", "[users.alice]", "[users.alice]\n[pki]\nkey = \"rsa-2048\"")),
+        ("prod.lock", &|clone| {
+            clone.edit("spec.toml", "[users.alice]", "[users.alice]\n[pki]\nkey = \"rsa-2048\"")
+        }),
         ("manifest", &|clone| clone.write(certificate, renewed.read(certificate))),
         ("manifest", &|clone| clone.write("prod.lock", renewed.read("prod.lock"))),
     ];

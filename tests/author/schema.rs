@@ -32,12 +32,18 @@ fn the_schema_the_parser_and_the_manual_agree() {
         folder.write("spec.toml", format!("{header}\nzzzz = 1\n"));
         let error = folder.run("render").err;
         let listed = error.split("use one of `").nth(1).unwrap_or_else(|| panic!("{path}: {error}"));
-        let mut known: Vec<&str> = listed.lines().next().unwrap().trim_end_matches('`').split("`, `").collect();
+        let mut known: Vec<&str> =
+            listed.lines().next().unwrap().trim_end_matches('`').split("`, `").collect();
         known.sort_unstable();
         keys.sort_unstable();
         assert_eq!(known, keys, "{path}");
         for key in keys {
-            assert!([format!("`{key}`"), format!(".{key}`"), format!("[{key}")].iter().any(|form| manual.contains(form)), "{path}.{key}");
+            assert!(
+                [format!("`{key}`"), format!(".{key}`"), format!("[{key}")]
+                    .iter()
+                    .any(|form| manual.contains(form)),
+                "{path}.{key}"
+            );
         }
     }
 }

@@ -47,7 +47,13 @@ impl Folder {
     pub fn refuses(&self, arguments: &str, reason: &str) {
         let before = self.files("");
         let run = self.run(arguments);
-        assert!(run.code == 2 && run.err.contains(reason), "exit {}, without {reason:?}: {}{}", run.code, run.out, run.err);
+        assert!(
+            run.code == 2 && run.err.contains(reason),
+            "exit {}, without {reason:?}: {}{}",
+            run.code,
+            run.out,
+            run.err
+        );
         assert!(before == self.files(""), "{arguments} changed files");
     }
 
@@ -75,7 +81,14 @@ impl Folder {
     /// The files that git would take.
     pub fn committed(&self) -> BTreeMap<String, Vec<u8>> {
         let mut walk = ignore::WalkBuilder::new(self.path(""));
-        let visible: Vec<_> = walk.standard_filters(false).git_ignore(true).require_git(false).build().flatten().map(ignore::DirEntry::into_path).collect();
+        let visible: Vec<_> = walk
+            .standard_filters(false)
+            .git_ignore(true)
+            .require_git(false)
+            .build()
+            .flatten()
+            .map(ignore::DirEntry::into_path)
+            .collect();
         self.files("").into_iter().filter(|(path, _)| visible.contains(&self.path(path))).collect()
     }
 
@@ -104,11 +117,19 @@ impl Folder {
     /// Pieces of every secret in the plain key store, in the forms in which files hold them.
     pub fn secrets(&self, cluster: &str) -> Vec<String> {
         use base64::prelude::{BASE64_STANDARD, Engine};
-        let store = clustergen::pki::Store::parse(&self.read(&format!("{cluster}.secrets/store.toml"))).unwrap();
-        let authorities = [&store.ca, &store.etcd_ca, &store.front_proxy_ca].into_iter().flat_map(|set| set.all().map(|pair| &pair.key));
-        let keys = authorities.chain(store.service_account.all().map(|key| &key.private)).chain(store.leaves.values().map(|leaf| &leaf.key));
+        let store =
+            clustergen::pki::Store::parse(&self.read(&format!("{cluster}.secrets/store.toml"))).unwrap();
+        let authorities = [&store.ca, &store.etcd_ca, &store.front_proxy_ca]
+            .into_iter()
+            .flat_map(|set| set.all().map(|pair| &pair.key));
+        let keys = authorities
+            .chain(store.service_account.all().map(|key| &key.private))
+            .chain(store.leaves.values().map(|leaf| &leaf.key));
         // These characters of a P-256 key's PEM lie inside its private scalar.
         let pieces = keys.flat_map(|pem| [pem[77..92].to_owned(), BASE64_STANDARD.encode(&pem[78..114])]);
-        pieces.chain(store.encryption.all().map(|key| key.secret.clone())).chain([store.salt.clone()]).collect()
+        pieces
+            .chain(store.encryption.all().map(|key| key.secret.clone()))
+            .chain([store.salt.clone()])
+            .collect()
     }
 }

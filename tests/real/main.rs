@@ -7,6 +7,7 @@ mod site;
 mod study;
 
 mod agreement;
+mod delivery;
 mod examples;
 mod pre_commit;
 mod spec_takes_effect;

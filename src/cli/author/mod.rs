@@ -1,6 +1,7 @@
 //! Commands that work from a spec.
 
 mod certs;
+mod export;
 mod init;
 mod render;
 
@@ -19,6 +20,7 @@ pub enum Command {
         after_help = "Example:\n  clustergen certs list rendered/prod --expires-within 30d"
     )]
     Certs(certs::Command),
+    Export(export::Arguments),
     /// Print the spec's JSON Schema, for editors
     #[command(after_help = "Example:\n  clustergen schema > spec.schema.json")]
     Schema,
@@ -31,6 +33,7 @@ impl Command {
             Self::Render(arguments) => arguments.run(),
             Self::Diff(arguments) => arguments.run(),
             Self::Certs(command) => command.run(),
+            Self::Export(arguments) => arguments.run(),
             Self::Schema => {
                 anstream::stdout().write_all(crate::spec::SCHEMA.as_bytes())?;
                 Ok(Verdict::Fine)

@@ -140,7 +140,7 @@ pub fn host_name(project: &Project, typed: &str) -> anyhow::Result<String> {
     }
 }
 
-fn reserve(project: &Project) -> anyhow::Result<std::fs::File> {
+pub fn reserve(project: &Project) -> anyhow::Result<std::fs::File> {
     project.reserve(|| drop(writeln!(stderr(), "Waiting for another clustergen in this folder to finish.")))
 }
 
@@ -153,7 +153,7 @@ impl Source {
         })
     }
 
-    fn propose<'a>(
+    pub fn propose<'a>(
         &self,
         project: &'a Project,
         liveness: Liveness,

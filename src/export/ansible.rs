@@ -1,0 +1,118 @@
+//! An Ansible inventory that describes the hosts, and the playbook that brings them to that state.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value, json};
+
+use super::{Exported, Saved};
+use crate::pki::sha256;
+use crate::plan::{self, Step};
+use crate::release::Program;
+use crate::render::manifest::short_digest;
+use crate::render::{ENCRYPTION_PATH, Installed, Output, templates};
+use crate::spec::{Host, Install, Role};
+use crate::yaml;
+
+const PLAYBOOK: &str = include_str!("../../templates/ansible/playbook.yml");
+const SERVICE_TASKS: &str = include_str!("../../templates/ansible/service.yml");
+
+/// The playbook reads the hosts' files from `rendered`, so the export itself holds no key.
+pub fn ansible(saved: Saved<'_>, rendered: &str, first_start: &[Step]) -> Exported {
+    let (cluster, memory) = (saved.inputs.cluster, saved.inputs.memory);
+    let mut installed: BTreeMap<&str, Vec<&Installed>> = BTreeMap::new();
+    saved
+        .rendered
+        .installed
+        .iter()
+        .for_each(|service| installed.entry(&service.host).or_default().push(service));
+    let variables = |host: &Host| {
+        let services =
+            services(saved, host, installed.get(host.name.as_str()).map_or(&[], Vec::as_slice), first_start);
+        let mut variables = json!({ "ansible_host": host.address, "clustergen_services": services });
+        if let Some(member) = memory.etcd.members.get(&host.name) {
+            variables["clustergen_etcd_member"] =
+                json!({ "data_dir": member.data_dir, "state": member.state });
+        }
+        (host.name.clone(), variables)
+    };
+    // The first control plane leads its group, because `kubeadm init` runs there.
+    let group = |is_member: &dyn Fn(&Host) -> bool| {
+        let mut hosts: Vec<&Host> = cluster.hosts.iter().filter(|host| is_member(host)).collect();
+        hosts.sort_by_key(|host| (host.name != memory.first_control_plane, !host.has(Role::ControlPlane)));
+        json!({ "hosts": hosts.into_iter().map(|host| (host.name.clone(), json!({}))).collect::<Map<_, _>>() })
+    };
+    let objects = saved.manifest.files.iter().filter(|(path, _)| path.starts_with("cluster/"));
+    let inventory = json!({ "all": {
+        "vars": {
+            "clustergen_rendered": rendered,
+            "clustergen_manifest_digest": sha256(saved.manifest.to_text().as_bytes()),
+            "clustergen_objects_digest": short_digest(objects.map(|(_, file)| file.digest.as_str()).collect::<String>().as_bytes()),
+            "clustergen_encryption_file": ENCRYPTION_PATH,
+            "clustergen_store_again": plan::store_again(&saved.inputs.store.encrypted_resources),
+            "clustergen_has_balancer": cluster.has_balancer(),
+        },
+        "children": {
+            "clustergen": { "hosts": cluster.hosts.iter().map(variables).collect::<Map<_, _>>() },
+            "clustergen_etcd": group(&|host| host.has(Role::Etcd)),
+            "clustergen_control_plane": group(&|host| host.has(Role::ControlPlane)),
+            "clustergen_nodes": group(&|host| host.runs(Program::Kubelet)),
+            "clustergen_balancer": { "hosts": {} },
+        },
+    } });
+    let inventory = templates::NOTICE.to_owned() + &yaml::write::document(&inventory);
+    [("inventory.yml", inventory.as_str()), ("playbook.yml", PLAYBOOK), ("service.yml", SERVICE_TASKS)]
+        .map(|(name, text)| (name.to_owned(), Output::public(text)))
+        .into()
+}
+
+/// What the playbook starts as one: a unit, or all that kubeadm starts on a node.
+fn services(
+    saved: Saved<'_>,
+    host: &Host,
+    installed: &[&Installed],
+    first_start: &[Step],
+) -> Map<String, Value> {
+    let (cluster, memory) = (saved.inputs.cluster, saved.inputs.memory);
+    let (units, kubeadm): (Vec<&Installed>, Vec<&Installed>) = installed
+        .iter()
+        .partition(|service| service.program == Program::Etcd || cluster.install == Install::Systemd);
+    let mut services = Map::new();
+    for unit in units {
+        let program = unit.program;
+        let start = [
+            "systemctl daemon-reload".into(),
+            format!("systemctl enable {program}"),
+            format!("systemctl restart {program}"),
+        ];
+        let check = plan::health(cluster, memory, host, program);
+        services.insert(program.to_string(), service(saved, host, &[unit], &start, &[check]));
+    }
+    let runs_kubeadm = |step: &&Step| {
+        step.run.iter().any(|command| command.starts_with("kubeadm ")) && step.hosts.contains(&host.name)
+    };
+    if let Some(step) = first_start.iter().find(runs_kubeadm) {
+        services.insert("kubeadm".into(), service(saved, host, &kubeadm, &step.run, &step.check));
+    }
+    services
+}
+
+fn service(saved: Saved<'_>, host: &Host, parts: &[&Installed], start: &[String], check: &[String]) -> Value {
+    let is_used = |path: &str| parts.iter().any(|part| part.files.iter().any(|file| file == path));
+    let files: Vec<(&str, &Output)> = saved.files_on(host).filter(|(path, _)| is_used(path)).collect();
+    let folders: BTreeSet<&str> = files
+        .iter()
+        .filter_map(|(path, _)| Some(path.rsplit_once('/')?.0))
+        .filter(|folder| !folder.is_empty())
+        .collect();
+    let records =
+        parts.iter().filter_map(|part| saved.manifest.services.get(&(host.name.clone(), part.program)));
+    let state: String =
+        records.map(|record| format!("{} {} {}\n", record.version, record.settings, record.inputs)).collect();
+    json!({
+        "folders": folders,
+        "files": files.iter().map(|(path, file)| (path.to_string(), json!(format!("0{:o}", file.mode())))).collect::<Map<_, _>>(),
+        "digest": short_digest(state.as_bytes()),
+        "start": start,
+        "check": check,
+    })
+}

@@ -1,0 +1,28 @@
+//! cloud-init user-data that writes one host's files and starts its programs.
+
+use serde_json::{Value, json};
+
+use super::Saved;
+use crate::plan::Step;
+use crate::render::Output;
+use crate::spec::Host;
+use crate::yaml;
+
+/// The most user-data that each provider takes, in KiB, smallest first.
+pub const SIZE_LIMITS: [(&str, usize); 4] =
+    [("AWS", 16), ("Hetzner", 32), ("Azure", 64), ("Google Cloud", 256)];
+
+/// `first_start` is the whole cluster's; the host runs its own part.
+pub fn cloud_init(saved: Saved<'_>, host: &Host, first_start: &[Step]) -> Output {
+    let file = |(path, file): (&str, &Output)| {
+        let content = String::from_utf8_lossy(&file.bytes);
+        json!({ "path": path, "owner": "root:root", "permissions": format!("0{:o}", file.mode()), "content": content })
+    };
+    let own_steps = first_start.iter().filter(|step| step.hosts.contains(&host.name));
+    let config = json!({
+        "write_files": saved.files_on(host).map(file).collect::<Value>(),
+        "runcmd": own_steps.flat_map(|step| step.run.iter().chain(&step.check)).collect::<Vec<_>>(),
+    });
+    let header = "#cloud-config\n# Written by clustergen. It holds this host's private keys.\n";
+    Output::private(header.to_owned() + &yaml::write::document(&config))
+}

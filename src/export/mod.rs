@@ -1,0 +1,36 @@
+//! A render in the forms that delivery tools take, with the owners and modes that git does not keep.
+
+mod ansible;
+mod archive;
+mod cloud_init;
+
+use std::collections::BTreeMap;
+
+pub use ansible::ansible;
+pub use archive::archive;
+pub use cloud_init::{SIZE_LIMITS, cloud_init};
+
+use crate::render::manifest::Manifest;
+use crate::render::{Inputs, Output, Rendered};
+use crate::spec::Host;
+
+/// A render whose keys are in the key store.
+#[derive(Clone, Copy)]
+pub struct Saved<'a> {
+    pub inputs: Inputs<'a>,
+    pub rendered: &'a Rendered,
+    pub manifest: &'a Manifest,
+}
+
+/// By file name.
+pub type Exported = BTreeMap<String, Output>;
+
+impl<'a> Saved<'a> {
+    /// Each file of a host, by its path there.
+    fn files_on(self, host: &'a Host) -> impl Iterator<Item = (&'a str, &'a Output)> {
+        let paths = self.manifest.files_on(&host.name).map(|(path, _)| path);
+        paths.filter_map(move |path| {
+            Some((path, self.rendered.files.get(&format!("hosts/{}{path}", host.name))?))
+        })
+    }
+}
