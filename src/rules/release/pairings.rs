@@ -38,7 +38,7 @@ pub(super) static VERSION_SKEW: Rule = Rule {
         may be one minor release behind; kubelets and kube-proxy two, or three from 1.28. Further behind is a warning.",
     fix: "Upgrade the apiservers first, one minor release at a time, and then the other components.",
     symptoms: &[
-        "leases.coordination.k8s.io \"*\" is forbidden",
+        "leases.coordination.k8s.io \"kube-*\" is forbidden: User \"system:kube-",
         "the server could not find the requested resource",
         "the kubelet version is higher than the control plane version",
     ],
