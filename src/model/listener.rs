@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use super::{Material, Process, Setting, Written};
 use crate::files::Place;
-use crate::release::{Kubernetes, Program};
+use crate::release::{Etcd, Kubernetes, Program};
 
 /// What a port is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +58,11 @@ impl Process {
             Program::Etcd => {
                 found.urls(Port::EtcdClient, "listen-client-urls", Some(2379));
                 found.urls(Port::EtcdClient, "listen-client-http-urls", None);
+                if self.text("listen-client-urls").is_absent()
+                    && self.etcd().is_none_or(Etcd::listens_on_legacy_ports)
+                {
+                    found.unknown.push(Port::EtcdClient);
+                }
                 if self.is_etcd_member() {
                     found.urls(Port::EtcdPeer, "listen-peer-urls", Some(2380));
                 }

@@ -37,6 +37,14 @@ pub fn read(site: &mut Site<'_>) -> Reading {
     let chosen: Vec<Program> =
         started.iter().filter(|process| !is_packaged(process)).map(|process| process.program).collect();
     started.retain(|process| !is_packaged(process) || !chosen.contains(&process.program));
+    // What kubeadm wrote for the kubelet says more than its bare unit.
+    let has_kubeadm_flags = reader.site.is_root() && reader.site.find(kubeadm::KUBELET_FLAGS).is_some();
+    started.retain(|process| {
+        !(has_kubeadm_flags
+            && process.program == Program::Kubelet
+            && process.arguments.is_empty()
+            && !process.complete)
+    });
     started.into_iter().for_each(|process| reader.add(process));
     reader.kubeadm_kubelet();
     // What no process has claimed: first the files that stand for a process, since those claim others.

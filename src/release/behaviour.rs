@@ -23,8 +23,7 @@ questions! {
     elects_leaders_by_lease,
     /// A service range may have at most 2^20 addresses.
     limits_service_range,
-    /// The apiserver does not start if it advertises a loopback address.
-    refuses_loopback_endpoint,
+
     /// `--config` names the folder of static pods.
     kubelet_config_is_pod_folder,
     /// `--kubeconfig` alone tells the kubelet where the API is.
@@ -59,6 +58,8 @@ questions! {
     /// etcd exits if a flag and its variable are both set.
     refuses_shadowed_variables,
     refuses_to_listen_on_names,
+    /// By default etcd also serves clients on port 4001.
+    listens_on_legacy_ports,
     /// A peer's certificate must cover the address that it calls from.
     checks_peer_source_address,
     /// etcd dials itself, with its serving certificate, to answer HTTP calls.

@@ -19,13 +19,18 @@ pub(super) fn drop_consequences(cluster: &Cluster, findings: &mut Vec<Finding>) 
     let errors = || findings.iter().filter(|finding| finding.severity == Severity::Error);
     let implicated: HashSet<Place> =
         errors().flat_map(|finding| &finding.locations).map(|at| at.place.clone()).collect();
-    let blamed: HashSet<&Place> =
-        errors().filter_map(|finding| finding.locations.first()).map(|at| &at.place).collect();
+    let mut blamed: HashMap<&str, Vec<&Place>> = HashMap::new();
+    for first in errors().filter_map(|finding| finding.locations.first()) {
+        blamed.entry(&first.place.path).or_default().push(&first.place);
+    }
+    let is_blamed = |place: &Place| {
+        blamed.get(&*place.path).is_some_and(|places| places.iter().any(|other| overlap(other, place)))
+    };
     let has_misspelling = |running: &Running<'_>| {
         let written = running.flags.iter().filter(|flag| flag.source != Source::Derived);
         written
-            .filter(|flag| running.program.flag_in_any_release(&flag.name).is_none())
-            .any(|flag| blamed.iter().any(|place| overlap(place, &flag.place)))
+            .filter(|flag| is_blamed(&flag.place))
+            .any(|flag| running.program.flag_in_any_release(&flag.name).is_none())
     };
     let mut explained: HashSet<&Place> =
         cluster.processes().filter(has_misspelling).map(|running| &running.process.place).collect();
@@ -53,7 +58,7 @@ pub(super) fn drop_consequences(cluster: &Cluster, findings: &mut Vec<Finding>) 
 }
 
 fn overlap(one: &Place, other: &Place) -> bool {
-    one.path == other.path && one.span.start < other.span.end && other.span.start < one.span.end
+    one.span.start < other.span.end && other.span.start < one.span.end
 }
 
 /// Joins findings that differ only in hosts' names and addresses.

@@ -41,6 +41,7 @@ fn nothing_listens() {
         Tree::cluster().flag("cp1", API, "--etcd-servers=https://192.0.2.11:2379,https://192.0.2.99:2379"),
         Tree::cluster().flag("cp1", API, "--kubelet-preferred-address-types=ExternalIP"),
         Tree::cluster().flag("w1", "kubelet", "--address=127.0.0.1"),
+        Tree::cluster().flag("cp1", API, "--advertise-address=127.0.0.1"),
         Tree::cluster().apiserver_pod("1.34.3", "", "").replace("manifests", "  hostNetwork: true\n", ""),
     ] {
         finds(&broken, &["error nothing-listens"]);
@@ -66,9 +67,9 @@ fn a_balancer_or_a_missing_host_is_not_an_error() {
 }
 
 #[test]
-fn members_survive_while_one_direction_works() {
+fn a_fault_between_members_is_one_finding() {
     let deaf = |hosts| Tree::cluster().flag(hosts, "etcd", "--listen-peer-urls=https://127.0.0.1:2380");
-    finds(&deaf("cp3"), &["warning nothing-listens"]);
+    finds(&deaf("cp3"), &["error nothing-listens"]);
     finds(&deaf(CONTROL_PLANES), &["error nothing-listens"]);
     finds(
         &Tree::cluster().pair("cp3", "peer", &CA.issue(Subject::peer("cp3", &["192.0.2.13"]))),
@@ -88,6 +89,12 @@ fn tls_mismatch() {
         &Tree::cluster().flag(CONTROL_PLANES, API, "--etcd-servers=http://127.0.0.1:2379"),
     );
     finds(&dialling("http://api.example.test:6443"), &["error tls-mismatch"]);
+    finds(
+        &Tree::cluster().replace("cp1/", "ADVERTISE_CLIENT_URLS=https", "ADVERTISE_CLIENT_URLS=http"),
+        &["error tls-mismatch"],
+    );
+    let config = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\netcd:\n  external:\n    endpoints: [\"http://127.0.0.1:2379\"]\n";
+    finds(&Tree::cluster().on("cp1", "/etc/kubernetes/kubeadm.yaml", config), &["error tls-mismatch"]);
 }
 
 #[test]

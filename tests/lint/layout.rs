@@ -90,6 +90,19 @@ fn a_name_alone_finds_a_loose_file_only_if_nothing_else_goes_by_it() {
 }
 
 #[test]
+fn another_clusters_kubeconfig_on_a_host_is_left_alone() {
+    let other = Authority::new("other");
+    let config = kubeconfig("https://other.example.test", "alice").replace("ca.crt", "other.crt");
+    let tree = Tree::cluster().on("cp1", "/root/.kube/config", &config).pair("cp1", "other", &other.pair);
+    clean(&tree.pair("cp1", "alice", &other.issue(Subject::client("alice"))));
+}
+
+#[test]
+fn a_bare_kubelet_unit_says_nothing() {
+    clean(&Tree::new().kubernetes("1.34.3").file("kubelet.service", unit("kubelet", "")));
+}
+
+#[test]
 fn a_repository_under_var_is_not_a_host() {
     let tree = moved(Tree::cluster(), |path| format!("/var/lib/jenkins/{path}"));
     clean(&tree);

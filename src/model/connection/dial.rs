@@ -155,7 +155,7 @@ pub(super) fn all(cluster: &Cluster, now: Option<OffsetDateTime>) -> Vec<Dial<'_
         match running.program {
             Program::Etcd => {}
             Program::Apiserver => {
-                dials.extend(storage(running));
+                dials.extend(storage(running).chain(planned_storage(running)));
                 dials.extend(in_cluster(cluster, running).into_iter().chain(front_proxy(running)));
                 dials.extend(kubelets.iter().filter_map(|&kubelet| to_kubelet(running, kubelet)));
             }
@@ -225,6 +225,18 @@ fn storage(apiserver: Running<'_>) -> impl Iterator<Item = Dial<'_>> {
             Some(Dial::by_flags(Purpose::Storage, apiserver, url, "etcd-cafile", "etcd-certfile"))
         },
     )
+}
+
+/// What the host's kubeadm config would dial, where it names the same member under the other scheme.
+fn planned_storage(apiserver: Running<'_>) -> impl Iterator<Item = Dial<'_>> {
+    let planned = apiserver.host.kubeadm.iter().flat_map(|config| &config.superseded);
+    let dials = planned
+        .filter(|process| process.program == Program::Apiserver)
+        .flat_map(move |process| storage(Running { process, ..apiserver }));
+    dials.filter(move |dial| {
+        !dial.url.value.tls
+            && storage(apiserver).any(|real| real.url.value == Url { tls: true, ..dial.url.value.clone() })
+    })
 }
 
 /// Pods trust what the controller manager publishes: its `--root-ca-file`, or else its own kubeconfig's CA.

@@ -44,13 +44,26 @@ impl Material {
 }
 
 impl<'a> Inquiry<'_, 'a> {
-    pub(super) fn handshake(&mut self, balanced: bool) -> Answer<'a> {
+    /// Goes on to the last two questions, unless the caller turns out to be meant for something else.
+    pub(super) fn ask(&mut self, balanced: bool) -> Answer<'a> {
         let answer = self.agree_on_tls().and_then(|()| self.accept_server());
         // A person without a client certificate may be talking to a balancer that ends TLS itself.
         let may_end_early = balanced
             && matches!(self.dial.caller, Caller::Person(..))
             && !matches!(self.dial.credential, Credential::Certificate(_));
-        if answer.is_err() && may_end_early { self.doubt() } else { answer }
+        // With neither the cluster's CA nor one of its names, a person's kubeconfig is for another cluster.
+        let is_foreign = |served: &Material| {
+            let covers = |leaf: &Arc<Certificate>| {
+                Verifier::default().verify_name(leaf, &self.dial.url.value.host).is_ok()
+            };
+            balanced && matches!(self.dial.caller, Caller::Person(..)) && !served.leaf().is_some_and(covers)
+        };
+        let is_unrelated = matches!(&answer, Err(Failure::ServerChain(served, ChainError::UnknownAuthority { .. })) if is_foreign(served.value));
+        if answer.is_err() && (may_end_early || is_unrelated) {
+            self.doubt()
+        } else {
+            answer.and_then(|()| self.admission())
+        }
     }
 
     fn agree_on_tls(&self) -> Answer<'a> {

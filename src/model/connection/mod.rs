@@ -20,7 +20,7 @@ use time::OffsetDateTime;
 pub use dial::{Caller, Dial, Purpose};
 
 use self::route::{Network, Route};
-use super::{Cluster, Expect, Identity, Listener, Material, Request, Running, Url, Written};
+use super::{Cluster, Credential, Expect, Identity, Listener, Material, Request, Running, Url, Written};
 use crate::files::Place;
 use crate::pki::x509::{ChainError, NameMismatch};
 use crate::release::Program;
@@ -160,6 +160,15 @@ impl Cluster {
             };
             let (servers, balanced) = match network.route(dial) {
                 Route::Unknown => return vec![connection(None, Verdict::Unknown)],
+                // Webhooks are configured with kubeconfigs too, but rarely with a client certificate.
+                Route::Dead(..)
+                    if matches!(
+                        (dial.caller, &dial.credential),
+                        (Caller::Person(..), Credential::Token(_) | Credential::Nothing)
+                    ) =>
+                {
+                    return vec![connection(None, Verdict::Unknown)];
+                }
                 Route::Dead(meant, failure) => {
                     return vec![connection(Some(meant), Verdict::Fails(failure.into()))];
                 }
@@ -176,7 +185,7 @@ impl Cluster {
                     identity: None,
                     in_doubt: false,
                 };
-                let verdict = match inquiry.handshake(balanced).and_then(|()| inquiry.admission()) {
+                let verdict = match inquiry.ask(balanced) {
                     Err(failure) => Verdict::Fails(failure.into()),
                     Ok(()) if inquiry.in_doubt => Verdict::Unknown,
                     Ok(()) => Verdict::Works,

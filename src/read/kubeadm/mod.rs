@@ -63,7 +63,9 @@ fn derive(site: &mut Site<'_>, host: &mut Host, plan: &Plan<'_>) {
     derived.extend(node::derive(site, plan));
     // The packaged unit says nothing until kubeadm has written the files that it names.
     let awaits_kubeadm = |process: &Process| {
-        process.program == Program::Kubelet && matches!(process.config, Config::Unknown) && !process.complete
+        process.program == Program::Kubelet
+            && !matches!(process.config, Config::Known { .. })
+            && !process.complete
     };
     host.processes.retain(|process| is_set_up || !awaits_kubeadm(process));
     let mut superseded = Vec::new();

@@ -21,8 +21,7 @@ pub static NOTHING_LISTENS: Rule = Rule {
     severity: Severity::Error,
     summary: "A caller dials an address where its server does not listen",
     explanation: "The server is bound to another address, often loopback, or uses another port, or the address is not its host's. \
-        An address that may be a load balancer or a local proxy is not reported. \
-        Between etcd members this is a warning while the opposite direction works.",
+        An address that may be a load balancer or a local proxy is not reported.",
     fix: "Make the URL and the server's listen address agree.",
     symptoms: &[
         "dial tcp *: connect: connection refused",
@@ -32,6 +31,7 @@ pub static NOTHING_LISTENS: Rule = Rule {
         "prober detected unhealthy status",
         "no preferred addresses found",
         "error reading server preface: EOF",
+        "unable to sync kubernetes service: *may not be in the loopback range",
     ],
 };
 

@@ -5,7 +5,9 @@ mod wording;
 
 use std::collections::{HashMap, HashSet};
 
-pub use catalogue::{CERTIFICATE_USAGE, NOTHING_LISTENS, RULES, SERVER_NAME_MISMATCH, SERVER_UNTRUSTED};
+pub use catalogue::{
+    CERTIFICATE_USAGE, NOTHING_LISTENS, RULES, SERVER_NAME_MISMATCH, SERVER_UNTRUSTED, TLS_MISMATCH,
+};
 pub use wording::rule_for;
 
 use crate::files::Place;
@@ -42,8 +44,9 @@ pub(super) fn check(
         {
             continue;
         }
-        let reverse = peers_of(connection).map(|(from, to)| peers.get(&(to, from)).copied().flatten());
-        if reverse.flatten().is_some_and(|reverse| reverse.question() < failure.question()) {
+        let reverse = peers_of(connection).and_then(|(from, to)| *peers.get(&(to, from))?);
+        // One certificate may break both directions between two members.
+        if reverse.is_some_and(|reverse| reverse.question() < failure.question()) {
             continue;
         }
         if let Failure::ServerChain(_, error) | Failure::ClientChain(_, error) = failure
@@ -58,8 +61,8 @@ pub(super) fn check(
         };
         let is_survivable = match connection.dial.caller {
             Caller::Probe(_, probe) => !probe.restarts,
-            // Members exchange everything over whichever connections open.
-            _ => reverse.is_some_and(|reverse| reverse.is_none()),
+            // Routing may choose another source address than the files suggest.
+            _ => matches!(failure, Failure::SourceAddress(_)),
         };
         if is_survivable {
             finding.severity = Severity::Warning;

@@ -1,7 +1,5 @@
 //! Settings that need each other, or exclude each other.
 
-use std::net::IpAddr;
-
 use crate::finding::{Finding, Rule, Severity};
 use crate::model::{Caller, ClientConfig, Cluster, Content, Expect, Origin, Running, Setting};
 use crate::release::{Kubernetes, Program};
@@ -44,7 +42,6 @@ pub(super) static CONFLICTING_SETTINGS: Rule = Rule {
         "leaseDuration must be greater than renewDeadline",
         "usage of --node-cidr-mask-size is not allowed with dual-stack clusters",
         "must be less than imageGCHighThresholdPercent",
-        "may not be in the loopback range",
     ],
 };
 
@@ -254,20 +251,6 @@ fn apiserver(running: Running<'_>) -> Vec<Option<Finding>> {
             ["secure-port"; 2],
             "its only port is turned off",
             "Set --secure-port=6443.",
-        )));
-    }
-    let is_unroutable =
-        running.parsed::<IpAddr>("advertise-address").value().is_some_and(|address| address.is_loopback());
-    if is_unroutable
-        && running.kubernetes().is_some_and(Kubernetes::refuses_loopback_endpoint)
-        && running.text("endpoint-reconciler-type").value() != Some("none")
-    {
-        let problem = "it advertises a loopback address, which the `kubernetes` service may not lead to";
-        findings.push(Some(conflict(
-            running,
-            ["advertise-address"; 2],
-            problem,
-            "Advertise an address that pods can reach.",
         )));
     }
     findings

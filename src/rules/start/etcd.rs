@@ -2,8 +2,9 @@
 
 use super::combinations::{conflict, missing, needed_by};
 use crate::finding::{Finding, Rule, Severity};
-use crate::model::{Config, Port, Running, Source, Url, Written, is_placeholder};
+use crate::model::{Config, Listener, Port, Running, Source, Url, Written, is_placeholder};
 use crate::release::Etcd;
+use crate::rules::connections::TLS_MISMATCH;
 use crate::rules::words::list;
 
 pub const RULES: &[&Rule] = &[&SHADOWED_VARIABLE, &INVALID_URL, &SETTINGS_IGNORED];
@@ -90,7 +91,7 @@ pub(super) fn check(etcd: Running<'_>) -> Vec<Finding> {
             findings.extend(lacking.map(|finding| finding.at(&listener.place, "needs it")));
         }
     }
-    findings.extend(timing(etcd).into_iter().chain(tls_versions(etcd)));
+    findings.extend(timing(etcd).into_iter().chain(tls_versions(etcd)).chain(advertised_scheme(etcd)));
     findings
 }
 
@@ -170,6 +171,28 @@ fn url(etcd: Running<'_>, name: &str, item: &Written<&str>) -> Option<Finding> {
             .at(&item.place, "")
             .help(help),
     )
+}
+
+/// Clients that ask the cluster for its members dial what each advertises.
+fn advertised_scheme(etcd: Running<'_>) -> Option<Finding> {
+    let listeners = etcd.listeners().0;
+    etcd.urls("advertise-client-urls").value()?.into_iter().find_map(|url| {
+        let is_meant =
+            |listener: &&Listener| listener.purpose == Port::EtcdClient && listener.port == url.value.port;
+        let other = listeners
+            .iter()
+            .find(is_meant)
+            .filter(|_| listeners.iter().filter(is_meant).all(|listener| listener.tls != url.value.tls))?;
+        let serves = if other.tls { "only TLS" } else { "plain HTTP" };
+        let finding = TLS_MISMATCH
+            .finding(format!("{etcd} tells clients to dial {}, but serves {serves} there", url.value));
+        Some(
+            finding
+                .at(&url.place, "advertised here")
+                .at(&other.place, "listens here")
+                .help("Use https in both."),
+        )
+    })
 }
 
 fn tls_versions(etcd: Running<'_>) -> Option<Finding> {

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use crate::finding::{Finding, Rule, Severity};
 use crate::model::{Cluster, Host, Listener, Running, Written};
 use crate::release::Program;
+use crate::rules::connections::NOTHING_LISTENS;
 use crate::rules::words::list;
 
 pub const RULES: &[&Rule] = &[&PORT_CLASH, &FOREIGN_ADDRESS];
@@ -36,7 +37,7 @@ static FOREIGN_ADDRESS: Rule = Rule {
 pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
     let machines = || cluster.hosts.iter().filter(|host| host.is_machine);
     let mut findings: Vec<Finding> = cluster.hosts.iter().filter_map(clash).collect();
-    let mut owners: HashMap<IpAddr, (&Host, Option<Written<IpAddr>>)> = machines()
+    let mut owners: HashMap<IpAddr, (&Host, Option<(Program, Written<IpAddr>)>)> = machines()
         .flat_map(|host| host.addresses.iter().map(move |&address| (address, (host, None))))
         .collect();
     for running in cluster.processes().filter(|running| running.host.is_machine && running.on_host_network())
@@ -45,6 +46,10 @@ pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
             let host = running.host;
             let (owner, theirs) = match owners.get(&claim.value) {
                 _ if host.addresses.contains(&claim.value) => return None,
+                // Folders without a hostname may be two roles of one machine.
+                Some((_, Some((program, _)))) if *program != running.program && host.hostname.is_none() => {
+                    return None;
+                }
                 Some((owner, theirs)) if !std::ptr::eq(*owner, host) && (must_be_own || theirs.is_none()) => {
                     (format!("which belongs to {}", owner.name), theirs.clone())
                 }
@@ -58,7 +63,7 @@ pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
                     (format!("but its host's is {}", list(&host.addresses)), None)
                 }
                 None if must_be_own => {
-                    owners.insert(claim.value, (host, Some(claim.clone())));
+                    owners.insert(claim.value, (host, Some((running.program, claim.clone()))));
                     return None;
                 }
                 _ => return None,
@@ -66,8 +71,9 @@ pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
             let finding = FOREIGN_ADDRESS
                 .finding(format!("{running} takes {} for its own address, {owner}", claim.value))
                 .at(&claim.place, "not this host's");
-            let finding =
-                theirs.iter().fold(finding, |finding, theirs| finding.at(&theirs.place, "also claimed here"));
+            let finding = theirs
+                .iter()
+                .fold(finding, |finding, (_, theirs)| finding.at(&theirs.place, "also claimed here"));
             Some(
                 finding
                     .severity(if must_be_own { Severity::Error } else { Severity::Warning })
@@ -76,7 +82,23 @@ pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
         });
         findings.extend(foreign);
     }
+    findings.extend(cluster.running(Program::Apiserver).filter_map(advertises_loopback));
     findings
+}
+
+/// The apiserver starts, but the API refuses such an address as the endpoint of the `kubernetes` service.
+fn advertises_loopback(apiserver: Running<'_>) -> Option<Finding> {
+    let address = apiserver
+        .parsed::<IpAddr>("advertise-address")
+        .known()
+        .filter(|address| address.value.is_loopback())?;
+    (apiserver.text("endpoint-reconciler-type").value() != Some("none")).then(|| {
+        let finding = NOTHING_LISTENS.finding(format!(
+            "{apiserver} advertises {}, so the `kubernetes` service leads pods nowhere",
+            address.value
+        ));
+        finding.at(&address.place, "a loopback address").help("Advertise an address that pods can reach.")
+    })
 }
 
 fn are_neighbours(one: IpAddr, other: IpAddr) -> bool {

@@ -1,0 +1,60 @@
+//! The syntax of a unit file: continued lines and specifiers.
+
+use crate::files::Place;
+use crate::model::{Defect, DefectKind};
+use crate::read::template::Text;
+use crate::read::words::Traced;
+
+pub fn lost_line(line: &Traced, previous: Option<&Place>) -> Defect {
+    let flag = line.text.split(['=', ' ']).next().unwrap_or_default();
+    let problem =
+        format!("systemd skips {flag} and the flags after it, because the line before does not continue");
+    let remedy = "End every line of the command but the last with exactly one backslash, with no space or blank line after it.";
+    let skipped = line.place_of(0, flag.len());
+    match previous {
+        Some(end) => Defect::new(DefectKind::IgnoredText, end, problem, remedy)
+            .related(&skipped, "read as a setting of its own"),
+        None => Defect::new(DefectKind::IgnoredText, &skipped, problem, remedy),
+    }
+}
+
+/// Lines joined at a final backslash, without comments, which may also stand inside a continuation.
+pub fn logical_lines(file: &Text<'_>) -> Vec<Traced> {
+    let mut lines = Vec::new();
+    let mut open: Option<Traced> = None;
+    for (start, line) in file.lines().filter(|(_, line)| !line.trim_start().starts_with(['#', ';'])) {
+        let text = if open.is_some() { line } else { line.trim_start() };
+        let start = start + line.len() - text.len();
+        let mut joined = open.take().unwrap_or_else(|| Traced::new(file.path, start));
+        if (text.len() - text.trim_end_matches('\\').len()) % 2 == 1 {
+            joined.push(&text[..text.len() - 1], start);
+            joined.push(" ", start + text.len() - 1);
+            open = Some(joined);
+        } else {
+            joined.push(text, start);
+            lines.push(joined);
+        }
+    }
+    lines.extend(open);
+    for line in &mut lines {
+        line.truncate(line.text.trim_end().len());
+    }
+    lines.retain(|line| !line.text.is_empty());
+    lines
+}
+
+/// Turns `%%` into `%` and each specifier into a placeholder, or gives the one that systemd refuses.
+pub fn specifiers(text: &str) -> Result<String, char> {
+    let mut result = String::new();
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        match characters.next_if(|next| character == '%' && (*next == '%' || next.is_ascii_alphanumeric())) {
+            None | Some('%') => result.push(character),
+            Some(letter) if "aAbBcCdDEfgGhHiIjJlLmMnNopPqrRsStTuUvVwWyY".contains(letter) => {
+                result.push_str("<specifier>")
+            }
+            Some(other) => return Err(other),
+        }
+    }
+    Ok(result)
+}
