@@ -17,7 +17,6 @@ static ESSENTIAL_OFF: Rule = Rule {
     symptoms: &[
         "the server could not find the requested resource",
         "admission control is denying all modifications",
-        "Warning: controller is disabled",
         "serviceaccount \"default\" not found",
     ],
 };
@@ -28,10 +27,7 @@ static LEADER_ELECTION_OFF: Rule = Rule {
     summary: "Several controller managers or schedulers work at once",
     explanation: "Without leader election each copy acts on its own, so pods are made twice and nodes are overfilled.",
     fix: "Set `--leader-elect=true` on every copy.",
-    symptoms: &[
-        "the object has been modified; please apply your changes to the latest version",
-        "pod * is already assigned to node",
-    ],
+    symptoms: &["pod * is already assigned to node"],
 };
 
 /// Without these, the other components cannot register, elect a leader or make a pod.
