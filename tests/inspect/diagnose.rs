@@ -110,3 +110,12 @@ fn every_symptom_suggests_its_rule() {
         }
     }
 }
+
+#[test]
+fn what_healthy_clusters_log_suggests_nothing() {
+    let log = "\"Warning: controller is disabled\" controller=\"selinux-warning-controller\"\n\
+        the object has been modified; please apply your changes to the latest version and try again\n\
+        {\"level\":\"warn\",\"msg\":\"apply request took too long\"}\n";
+    let causes = diagnose(log.as_bytes(), rules::all()).unwrap().causes;
+    assert_eq!(causes.iter().map(|cause| cause.rule.name).collect::<Vec<_>>(), [""; 0]);
+}
