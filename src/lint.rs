@@ -72,9 +72,7 @@ pub fn check(files: &FileSet, options: &Options) -> Outcome {
         findings.extend(report.findings);
         unchecked.extend(report.unchecked);
     }
-    for location in findings.iter_mut().flat_map(|finding| &mut finding.locations) {
-        location.place = unpacked.real_place(&location.place);
-    }
+    findings.iter_mut().for_each(|finding| unpacked.relocate(finding));
     // Clusters may share a file, such as a binding.
     let mut seen = HashSet::new();
     findings.retain(|finding| {

@@ -28,6 +28,7 @@ static WRONG_FILE_CONTENT: Rule = Rule {
         "tls: failed to find certificate PEM data in certificate input, but did find a private key",
         "tls: found a certificate rather than a key in the PEM for the private key",
         "tls: failed to parse private key",
+        "error reading CA cert file *: expected 1 certificate, found *",
         "data does not contain any valid RSA or ECDSA",
         "data does not contain a valid RSA or ECDSA private key",
         "unknown private key type *, must be *rsa.PrivateKey",
@@ -168,7 +169,9 @@ impl File<'_> {
             Expect::PublicKeys => ("a public key", pem.public_keys().any(|key| !is_unfit(key.algorithm))),
             _ => ("a certificate", self.material.leaf().is_some()),
         };
+        let is_signer = self.input.setting == "cluster-signing-cert-file";
         let found = match () {
+            () if is_signer && pem.certificates().count() > 1 => "several, and a signer may have only one",
             () if is_there || has(|item| matches!(item, Item::Redacted)) => return None,
             () if pem.blocks.is_empty() => {
                 "no PEM block that starts a line and ends (DER, an indent, a byte order mark or a cut)"

@@ -76,6 +76,8 @@ fn cluster_signer_untrusted() {
         tree.flag("cp1", MANAGER, "--cluster-signing-key-file=/etc/pki/signer.key")
     };
     check("cluster-signer-untrusted", &signing(&CA), &signing(&PROXY_CA));
+    let bundle = CA.pair.certificate.clone() + &PROXY_CA.pair.certificate;
+    finds(&signing(&CA).on("cp1", "/etc/pki/signer.crt", &bundle), &["error wrong-file-content"]);
 }
 
 #[test]

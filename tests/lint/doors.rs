@@ -37,6 +37,7 @@ fn anonymous_access() {
         &granting("cluster-admin", public).flag(CONTROL_PLANES, API, "--anonymous-auth=false"),
         &["warning anonymous-access"],
     );
+    finds(&granting("system:aggregate-to-edit", public), &["error anonymous-access"]);
     finds(&granting("view", public), &["warning anonymous-access"]);
     finds(&granting("cluster-admin", "system:serviceaccounts"), &["warning anonymous-access"]);
     finds(

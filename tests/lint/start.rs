@@ -18,6 +18,7 @@ fn missing_setting() {
         (API, "--tls-private-key-file"),
         (API, "--authorization-mode=Node,RBAC,Webhook"),
         (API, "--oidc-issuer-url=https://login.example.test"),
+        (API, "--enable-admission-plugins=NodeRestriction,EventRateLimit"),
         (MANAGER, "--cluster-cidr"),
         (MANAGER, "--service-account-private-key-file"),
         ("kube-scheduler", "--kubeconfig"),

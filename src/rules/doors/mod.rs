@@ -171,7 +171,7 @@ fn anonymous_grants(cluster: &Cluster) -> Vec<Finding> {
         let allows = |verb, resource| {
             cluster.rbac.role_allows(release, role, &Request::new(verb, "", resource)) == Decision::Allowed
         };
-        let is_powerful = matches!(role.as_str(), "admin" | "edit")
+        let is_powerful = matches!(role.trim_start_matches("system:aggregate-to-"), "admin" | "edit")
             || allows("list", "secrets")
             || allows("get", "secrets")
             || allows("create", "pods")

@@ -224,6 +224,9 @@ fn apiserver(running: Running<'_>) -> Vec<Option<Finding>> {
     }
     let [enabled, disabled] = ["enable-admission-plugins", "disable-admission-plugins"]
         .map(|name| running.process.appended(name).value().unwrap_or_default());
+    if enabled.iter().any(|plugin| matches!(plugin.value, "EventRateLimit" | "ImagePolicyWebhook")) {
+        findings.push(needed_by(running, "admission-control-config-file", "enable-admission-plugins"));
+    }
     let both = enabled.iter().find(|plugin| disabled.iter().any(|other| other.value == plugin.value));
     findings.push(both.map(|plugin| {
         conflict(
