@@ -2,11 +2,13 @@
 //! benchmarks, and promises no stable API. `docs/architecture.md` describes the parts.
 
 pub mod cli;
+pub mod collect;
 pub mod diagnose;
 pub mod export;
 pub mod files;
 pub mod finding;
 pub mod graph;
+pub mod import;
 pub mod inventory;
 pub mod lint;
 pub mod lock;

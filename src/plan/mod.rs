@@ -9,6 +9,7 @@ mod objects;
 mod retire;
 mod rollout;
 mod rotation;
+mod swap;
 mod text;
 
 pub use changes::{FileChange, Kind, changes, unified_diff};
@@ -17,6 +18,7 @@ pub use install::install;
 pub use rollout::{Change, rollout};
 pub use rotation::store_again;
 use serde::{Deserialize, Serialize};
+pub use swap::{OldCluster, OldEtcd, Starter, swap};
 pub use text::{markdown, text};
 
 /// In a step's `copy`: every file of the host.

@@ -1,14 +1,17 @@
 //! Everything that touches the disk.
 
+mod arrival;
 mod check;
 mod disk;
 mod exports;
+pub mod machine;
 mod output;
 mod project;
 mod proposal;
 pub mod scan;
 mod vault;
 
+pub use arrival::Arrival;
 pub use check::{Staleness, check_specs};
 pub use exports::write_export;
 pub use project::{Opened, Project};

@@ -1,7 +1,9 @@
 //! Commands that work from a spec.
 
 mod certs;
+mod collect;
 mod export;
+mod import;
 mod init;
 mod render;
 
@@ -12,6 +14,8 @@ use super::Verdict;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Init(init::Arguments),
+    Collect(collect::Arguments),
+    Import(import::Arguments),
     Render(render::Render),
     Diff(render::Diff),
     /// List, renew and rotate certificates and keys
@@ -30,6 +34,8 @@ impl Command {
     pub(super) fn run(self) -> anyhow::Result<Verdict> {
         match self {
             Self::Init(arguments) => arguments.run(),
+            Self::Collect(arguments) => arguments.run(),
+            Self::Import(arguments) => arguments.run(),
             Self::Render(arguments) => arguments.run(),
             Self::Diff(arguments) => arguments.run(),
             Self::Certs(command) => command.run(),

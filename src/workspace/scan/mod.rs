@@ -8,6 +8,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, ensure};
+pub(super) use links::resolve_within;
 
 use crate::files::FileSet;
 use crate::finding::Unchecked;

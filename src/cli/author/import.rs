@@ -1,0 +1,118 @@
+//! `import`: an existing cluster's files to a spec, a lock and a key store.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anstream::{stderr, stdout};
+use time::OffsetDateTime;
+
+use crate::cli::Verdict;
+use crate::import::{self, Options, Report, SPEC_FILE};
+use crate::plan;
+use crate::release::{Etcd, Kubernetes};
+use crate::report::{count, printable, text};
+use crate::settings::Settings;
+use crate::spec::Install;
+use crate::workspace::Arrival;
+use crate::workspace::scan::{self, Target};
+
+/// A longer list of hosts is cut; the JSON form has them all.
+const LISTED_HOSTS: usize = 6;
+
+/// Turn an existing cluster's files into a spec, a lock and a key store in the current folder
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  clustergen import ../collected\n  \
+    clustergen import ../collected --name prod --kubernetes-version 1.34.3 --etcd-version 3.5.16")]
+pub struct Arguments {
+    /// A folder with one folder for each host, as `clustergen collect --with-keys` writes them
+    path: PathBuf,
+    /// The cluster's name [default: the controller manager's --cluster-name]
+    #[arg(long)]
+    name: Option<String>,
+    /// Who starts the control plane and the kubelets from now on
+    #[arg(long, default_value = "systemd", value_parser = ["systemd", "kubeadm"])]
+    install: String,
+    /// The Kubernetes release, where the files state none
+    #[arg(long, value_name = "VERSION")]
+    kubernetes_version: Option<Kubernetes>,
+    /// The etcd release, where the files state none
+    #[arg(long, value_name = "VERSION")]
+    etcd_version: Option<Etcd>,
+    /// How to print what was not carried over, and the steps of the swap
+    #[arg(long, default_value = "text", value_parser = ["text", "json"])]
+    format: String,
+}
+
+impl Arguments {
+    pub fn run(self) -> anyhow::Result<Verdict> {
+        let arrival = Arrival::open(Path::new("."))?;
+        if arrival.is_ready() {
+            writeln!(stderr(), "Finishing the import that was interrupted here.")?;
+        } else {
+            arrival.check_free(SPEC_FILE)?;
+            let imported = self.import()?;
+            let guide = text::plain(&guide(&imported.report));
+            arrival.prepare(&imported, (&guide_name(&imported.report), &guide))?;
+        }
+        let report = arrival.deliver()?;
+        let printed = self.print(&report);
+        // A reader that has seen enough does not make the import unfinished.
+        if printed.as_ref().err().is_none_or(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+            arrival.finish()?;
+        }
+        printed?;
+        Ok(Verdict::Fine)
+    }
+
+    fn import(&self) -> anyhow::Result<import::Imported> {
+        let scan = scan::read(&[Target::new(&self.path)?], &Settings::default());
+        for skipped in &scan.unchecked {
+            writeln!(stderr(), "warning: {}", printable(&format!("{}: {}", skipped.path, skipped.reason)))?;
+        }
+        let options = Options {
+            name: self.name.clone(),
+            install: if self.install == "kubeadm" { Install::Kubeadm } else { Install::Systemd },
+            kubernetes: self.kubernetes_version,
+            etcd: self.etcd_version,
+            now: OffsetDateTime::now_utc(),
+        };
+        Ok(import::import(&scan.files, &options)?)
+    }
+
+    fn print(&self, report: &Report) -> std::io::Result<()> {
+        if self.format == "json" {
+            return writeln!(stdout(), "{}", serde_json::to_string_pretty(report)?);
+        }
+        let (name, page) = (&report.cluster, guide_name(report));
+        writeln!(
+            stdout(),
+            "{}\nImported {} into {SPEC_FILE}, {name}.lock and {name}.secrets. The list and the steps above are also in \
+             {page}.\nBack up {name}.secrets: it holds the CA keys, and git ignores it.",
+            guide(report),
+            count(report.hosts, "host"),
+        )
+    }
+}
+
+fn guide_name(report: &Report) -> String {
+    format!("{}.swap.txt", report.cluster)
+}
+
+fn guide(report: &Report) -> String {
+    let mut text = String::from("Not carried over as it was:\n\n");
+    for difference in &report.not_carried_over {
+        let mut hosts = Vec::from_iter(difference.hosts.iter().take(LISTED_HOSTS).cloned()).join(", ");
+        if difference.hosts.len() > LISTED_HOSTS {
+            hosts += &format!(" and {} more", difference.hosts.len() - LISTED_HOSTS);
+        }
+        let colon = if hosts.is_empty() { "" } else { ": " };
+        text += &format!("- {}\n", printable(&format!("{hosts}{colon}{}", difference.message)));
+    }
+    let out = format!("rendered/{}", report.cluster);
+    text + &format!(
+        "\nRead {SPEC_FILE} over and run `clustergen render`. Then swap the cluster over with these steps, and with no \
+         others that\n`render` prints until then. Copy from {out}/hosts/NAME; run commands as root on the named hosts, \
+         and the\nothers in {out}.\n\n{}",
+        plan::text(&report.steps)
+    )
+}

@@ -1,0 +1,208 @@
+//! What starts each old program, and so has to be stopped before its replacement can run.
+
+use std::collections::BTreeSet;
+
+use super::survey::{Machine, Survey, items, text};
+use super::{Notes, etcd};
+use crate::collect::paths::{self, UNIT_FOLDERS};
+use crate::files::File;
+use crate::model::{Origin, Process, Url};
+use crate::pki::Store;
+use crate::plan::{OldCluster, Starter};
+use crate::release::Program::{self, Apiserver, ControllerManager, Etcd, Kubelet, Scheduler};
+use crate::spec::{Cluster, Install};
+use crate::yaml::read::documents;
+
+/// Where kubeadm's packages put their drop-in, which a tree made by hand may lack.
+const KUBEADM_DROP_IN: &str = "/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf";
+/// Lines of a unit that the rendered unit has in some form, or that come with every unit.
+const ORDINARY: [&str; 22] = [
+    "After",
+    "Alias",
+    "Before",
+    "Description",
+    "Documentation",
+    "Environment",
+    "EnvironmentFile",
+    "ExecStart",
+    "LimitNOFILE",
+    "Requires",
+    "Restart",
+    "RestartSec",
+    "StartLimitBurst",
+    "StartLimitInterval",
+    "StartLimitIntervalSec",
+    "TimeoutSec",
+    "TimeoutStartSec",
+    "Type",
+    "WantedBy",
+    "Wants",
+    "WorkingDirectory",
+    "X-Version",
+];
+
+pub fn old_cluster(survey: &Survey<'_>, cluster: &Cluster, store: &Store, notes: &mut Notes) -> OldCluster {
+    let mut old =
+        OldCluster { etcd: etcd::old_members(survey, cluster, store, notes), ..OldCluster::default() };
+    for machine in &survey.machines {
+        for (&program, process) in &machine.processes {
+            if program != Etcd && cluster.install == Install::Kubeadm {
+                continue;
+            }
+            let starter = match process.origin {
+                Origin::Pod => pod(survey, machine, process, cluster, notes),
+                Origin::Kubeadm if program != Kubelet => pod(survey, machine, process, cluster, notes),
+                _ => unit(survey, machine, process, notes),
+            };
+            old.starters.insert((machine.name.clone(), program), starter);
+        }
+    }
+    for (machine, apiserver) in survey.running(Apiserver) {
+        let modes = items(apiserver, "authorization-mode");
+        if modes.is_empty() || modes.contains(&"AlwaysAllow") {
+            continue;
+        }
+        old.lacks_node_authorizer |= !modes.contains(&"Node") && survey.kubernetes.has_node_authorizer();
+        if !modes.contains(&"RBAC") {
+            notes.on(
+                &machine.name,
+                "The old apiserver has no RBAC. Add it to --authorization-mode there before the swap.",
+            );
+        }
+    }
+    old
+}
+
+fn pod(
+    survey: &Survey<'_>,
+    machine: &Machine<'_>,
+    process: &Process,
+    cluster: &Cluster,
+    notes: &mut Notes,
+) -> Starter {
+    let program = process.program;
+    let manifest = match process.origin {
+        Origin::Pod => host_path(machine, &process.place.path),
+        _ => format!("/etc/kubernetes/manifests/{program}.yaml"),
+    };
+    let file = survey.files.get(&process.place.path).filter(|_| process.origin == Origin::Pod);
+    for pod in file.and_then(|file| documents(file.path, file.text()?).ok()).unwrap_or_default() {
+        let containers = pod.items_at("spec.containers");
+        let variables = containers.iter().flat_map(|container| container.items_at("env"));
+        note_variables(machine, program, variables.filter_map(|variable| variable.text_at("name")), notes);
+        if containers.len() > 1 {
+            notes.on(&machine.name, format!("The other containers in the pod of {program} stop with it."));
+        }
+    }
+    notes.on(&machine.name, "Static pods become units, without the pods' probes and resource requests.");
+    Starter::Pod { manifest, socket: socket(survey, machine, process, cluster) }
+}
+
+/// An address and port on which the old program listens for as long as it runs.
+fn socket(
+    survey: &Survey<'_>,
+    machine: &Machine<'_>,
+    process: &Process,
+    cluster: &Cluster,
+) -> Option<String> {
+    let url = match process.program {
+        Etcd => items(process, "listen-client-urls").into_iter().find_map(Url::parse)?,
+        program @ (Apiserver | ControllerManager | Scheduler) => {
+            let default = || survey.kubernetes.flag(program, "secure-port").yes()?.default;
+            let port =
+                text(process, "secure-port").or_else(default)?.parse().ok().filter(|port| *port != 0)?;
+            Url::new(true, text(process, "bind-address").unwrap_or("0.0.0.0"), port)
+        }
+        _ => return None,
+    };
+    let is_any = url.address().is_some_and(|ip| ip.is_unspecified());
+    let own = cluster.host(&machine.name)?.address.to_string();
+    process
+        .on_host_network()
+        .then(|| Url::new(true, if is_any { &own } else { &url.host }, url.port).authority())
+}
+
+fn unit(survey: &Survey<'_>, machine: &Machine<'_>, process: &Process, notes: &mut Notes) -> Starter {
+    let (program, folder) = (process.program, &machine.host.folder);
+    let own = format!("{program}.service");
+    let name = paths::unit_of(&process.place.path).filter(|_| process.origin == Origin::Unit).unwrap_or(&own);
+    let in_folders = |name: &str| UNIT_FOLDERS.map(|units| format!("{folder}{}/{name}", &units[1..]));
+    let drop_ins_of = |name: &str| -> Vec<File<'_>> {
+        let folders = in_folders(&format!("{name}.d/"));
+        folders
+            .iter()
+            .flat_map(|folder| survey.files.under(folder))
+            .filter(|file| file.path.ends_with(".conf"))
+            .collect()
+    };
+    // A drop-in for a unit of the rendered name would apply to the rendered unit too.
+    let (in_the_way, staying): (Vec<_>, Vec<_>) = drop_ins_of(&own).into_iter().partition(|file| {
+        lines(*file).any(|(key, _)| {
+            matches!(key, "ExecStart" | "User" | "Type")
+                || (program == Etcd && key.starts_with("Environment"))
+        })
+    });
+    let main = in_folders(name).iter().find_map(|path| survey.files.get(path));
+    let renamed = if name == own { Vec::new() } else { drop_ins_of(name) };
+    let lost: Vec<_> = main.iter().chain(&in_the_way).chain(&renamed).flat_map(|file| lines(*file)).collect();
+    let directives: BTreeSet<&str> =
+        lost.iter().map(|(key, _)| *key).filter(|key| !ORDINARY.contains(key)).collect();
+    if !directives.is_empty() {
+        let list = Vec::from_iter(directives).join(", ");
+        notes.on(
+            &machine.name,
+            format!(
+                "The unit of {program} loses {list}. A drop-in of your own can bring back what is needed."
+            ),
+        );
+    }
+    let assignments =
+        lost.iter().filter(|(key, _)| *key == "Environment").flat_map(|(_, line)| line.split(' '));
+    let variables =
+        assignments.filter_map(|word| Some(word.trim_start_matches(['"', '\'']).split_once('=')?.0));
+    note_variables(machine, program, variables, notes);
+    for file in staying {
+        notes.on(
+            &machine.name,
+            format!("{} is not rendered. It stays, and still applies.", host_path(machine, file.path)),
+        );
+    }
+    let mut drop_ins: Vec<String> = in_the_way.iter().map(|file| host_path(machine, file.path)).collect();
+    if program == Kubelet && process.origin != Origin::Unit {
+        drop_ins.extend([KUBEADM_DROP_IN.replace("/usr/lib", "/etc"), KUBEADM_DROP_IN.to_owned()]);
+    }
+    Starter::Unit { name: name.to_owned(), drop_ins }
+}
+
+/// The `Key=value` lines of a unit.
+fn lines(file: File<'_>) -> impl Iterator<Item = (&str, &str)> {
+    let pairs = file.text().unwrap_or_default().lines().filter_map(|line| line.split_once('='));
+    let is_key = |key: &str| {
+        key.starts_with(char::is_uppercase) && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    pairs.map(|(key, value)| (key.trim(), value.trim())).filter(move |(key, _)| is_key(key))
+}
+
+/// Variables that the program itself reads, as opposed to those that carry its flags.
+fn note_variables<'a>(
+    machine: &Machine<'_>,
+    program: Program,
+    names: impl Iterator<Item = &'a str>,
+    notes: &mut Notes,
+) {
+    let is_name = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let carries_flags =
+        |name: &&str| name.starts_with("ETCD_") || name.contains("ARGS") || name.contains("OPT");
+    let names: BTreeSet<&str> = names.filter(is_name).filter(|name| !carries_flags(name)).collect();
+    if !names.is_empty() {
+        let list = Vec::from_iter(names).join(", ");
+        notes.on(
+            &machine.name,
+            format!("{program} loses the variables {list}. Set those that it needs in a drop-in."),
+        );
+    }
+}
+
+fn host_path(machine: &Machine<'_>, path: &str) -> String {
+    format!("/{}", path.strip_prefix(&machine.host.folder).unwrap_or(path))
+}

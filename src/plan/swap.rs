@@ -1,0 +1,333 @@
+//! The steps that take a running cluster from somebody else's files to the rendered ones.
+//!
+//! Nodes go first: a rendered apiserver verifies the kubelets' certificates, which old kubelets sign
+//! themselves. etcd is next, because a rendered apiserver dials the members at their rendered URLs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::commands::{self, KUBECTL, RELOAD_UNITS, health, systemctl, until};
+use super::{Change, Step, Steps, WHOLE_HOST, rollout};
+use crate::lock::{Lock, MemberChanges};
+use crate::pki::{Authority, Leaf};
+use crate::release::Program::{self, Apiserver, ControllerManager, Etcd, Kubelet, Proxy, Scheduler};
+use crate::render::manifest::{FileRecord, Manifest};
+use crate::render::quote::shell_word;
+use crate::render::{ETCDCTL_ENV, Installed, Output, Rendered};
+use crate::spec::{Cluster, Host, Install, Role};
+
+const NODE_BINDING: &str = "clustergen:swap:nodes";
+const CURL: &str = "curl -s -m 5 --noproxy \"*\" -o /dev/null -g";
+
+/// What the swap must know about the cluster as it runs now.
+#[derive(Default)]
+pub struct OldCluster {
+    /// By host. A program without an entry does not run there yet, or stays with kubeadm.
+    pub starters: BTreeMap<(String, Program), Starter>,
+    pub etcd: OldEtcd,
+    pub lacks_node_authorizer: bool,
+}
+
+pub enum Starter {
+    /// With the drop-ins that would overrule the rendered unit.
+    Unit { name: String, drop_ins: Vec<String> },
+    /// With an address and port that it holds while it runs.
+    Pod { manifest: String, socket: Option<String> },
+}
+
+#[derive(Default)]
+pub struct OldEtcd {
+    /// The hosts whose peer URL changes, each with a client URL of its old member.
+    pub moving: BTreeMap<String, String>,
+    /// An old member and a rendered one cannot talk to each other.
+    pub refuses_new_peers: bool,
+    /// An old apiserver cannot use a rendered member.
+    pub loses_old_clients: bool,
+}
+
+struct Swap<'a> {
+    cluster: &'a Cluster,
+    lock: &'a Lock,
+    rendered: &'a Rendered,
+    old: &'a OldCluster,
+    steps: Steps,
+}
+
+pub fn swap(cluster: &Cluster, lock: &Lock, rendered: &Rendered, old: &OldCluster) -> Vec<Step> {
+    let mut swap = Swap { cluster, lock, rendered, old, steps: Steps::default() };
+    swap.prepare();
+    if cluster.install == Install::Kubeadm {
+        swap.etcd();
+        swap.through_kubeadm();
+        return swap.steps.0;
+    }
+    swap.nodes(true);
+    swap.etcd();
+    swap.control_planes();
+    swap.nodes(false);
+    swap.finish();
+    swap.steps.0
+}
+
+impl<'a> Swap<'a> {
+    fn installed(&self, host: &Host, program: Program) -> Option<&'a Installed> {
+        let all = &self.rendered.installed;
+        all.binary_search_by(|one| (&one.host, one.program).cmp(&(&host.name, program)))
+            .ok()
+            .map(|at| &all[at])
+    }
+
+    fn starter(&self, host: &Host, program: Program) -> Option<&'a Starter> {
+        self.old.starters.get(&(host.name.clone(), program))
+    }
+
+    fn files(&self, host: &Host, programs: &[Program]) -> BTreeSet<String> {
+        programs
+            .iter()
+            .filter_map(|program| self.installed(host, *program))
+            .flat_map(|one| one.files.clone())
+            .collect()
+    }
+
+    fn prepare(&mut self) {
+        let note =
+            "Take a snapshot of etcd, and keep the collected files: copying them back undoes a host's swap.";
+        self.steps.push(Step::here("Make a way back").note(note));
+        let mut hosts: Vec<&Host> = self.cluster.hosts.iter().collect();
+        hosts.sort_by_key(|host| &host.roles);
+        for host in hosts {
+            let mut step = Step::on(&host.name, "Put the programs in /usr/local/bin");
+            let is_unit = |program: &Program| *program == Etcd || self.cluster.install == Install::Systemd;
+            for installed in
+                Program::ALL.into_iter().filter(is_unit).filter_map(|one| self.installed(host, one))
+            {
+                step = step.needs(installed.program.name(), &installed.version);
+                if installed.program == Etcd {
+                    step = step.needs("etcdctl", &installed.version);
+                }
+            }
+            let tests: Vec<String> =
+                step.programs.iter().map(|one| format!("test -x /usr/local/bin/{}", one.name)).collect();
+            if !tests.is_empty() {
+                self.steps.push(step.check(tests.join(" && ")));
+            }
+        }
+        let grants =
+            self.rendered.files.keys().filter(|path| path.starts_with("cluster/") && path.contains("rbac"));
+        let mut step = Step::here("Give the new certificates their rights");
+        for path in grants {
+            step = step.run(until(&format!("{KUBECTL} apply -f {path}")));
+        }
+        if self.old.lacks_node_authorizer {
+            step = step.run(format!(
+                "{KUBECTL} create clusterrolebinding {NODE_BINDING} --clusterrole=system:node --group=system:nodes"
+            ));
+        }
+        self.steps.push(step);
+    }
+
+    /// Copies the programs' files, and ends whatever else would start them or overrule their units.
+    fn stop_old(&self, host: &Host, title: &str, programs: &[Program]) -> Step {
+        let mut step = Step::on(&host.name, title).copy(self.files(host, programs));
+        let mut waits = Vec::new();
+        for program in programs {
+            match self.starter(host, *program) {
+                Some(Starter::Unit { name, drop_ins }) => {
+                    if *name != format!("{program}.service") {
+                        step = step.run(format!("systemctl disable --now {}", shell_word(name)));
+                    }
+                    step.run.extend(drop_ins.iter().map(|path| disarm(path)));
+                }
+                Some(Starter::Pod { manifest, socket }) => {
+                    let name = manifest.rsplit('/').next().unwrap_or_default();
+                    step = step.run(set_aside(manifest, &format!("/var/lib/kubelet/{name}.bak")));
+                    // Until the kubelet has noticed, the old pod would pass the new unit's check. 7 is "refused".
+                    waits.push(socket.as_ref().map_or_else(
+                        || "sleep 25".to_owned(),
+                        |socket| {
+                            until(&format!("{CURL} {}; [ $? = 7 ]", shell_word(&format!("http://{socket}"))))
+                        },
+                    ));
+                }
+                None => {}
+            }
+        }
+        step.run.extend(waits);
+        step.run(RELOAD_UNITS)
+    }
+
+    fn replace(&self, host: &Host, title: &str, programs: &[Program]) -> Step {
+        let step = self.stop_old(host, title, programs).run(systemctl("enable", programs));
+        let step = step.run(systemctl("restart", programs));
+        programs
+            .iter()
+            .fold(step, |step, program| step.check(health(self.cluster, &self.lock.cluster, host, *program)))
+    }
+
+    /// Those that run a kubelet already, or those that gain one. Workers go first: losing one costs least.
+    fn nodes(&mut self, existing: bool) {
+        let cluster = self.cluster;
+        let nodes = cluster.hosts.iter().filter(|host| host.runs(Kubelet));
+        let mut nodes: Vec<&Host> =
+            nodes.filter(|host| self.starter(host, Kubelet).is_some() == existing).collect();
+        nodes.sort_by_key(|host| host.has(Role::ControlPlane));
+        let programs: &[Program] = if cluster.has_proxy { &[Kubelet, Proxy] } else { &[Kubelet] };
+        let (ca, own, api) = (Authority::Cluster.stem(), Leaf::KUBELET_CLIENT.stem(), cluster.api_url());
+        let is_let_in = until(&format!(
+            "{CURL} -fS --cacert {ca}.crt --cert {own}.crt --key {own}.key \"{api}/api/v1/services?limit=1\""
+        ));
+        for host in nodes {
+            self.steps.push(if existing {
+                self.replace(host, "Swap the node's services", programs)
+                    .note("Its pods keep running.")
+                    .check(&is_let_in)
+            } else {
+                let note = "Nothing else needs this, so it can wait until the host has a container runtime.";
+                self.replace(host, "Make the control plane a node", programs).note(note).optional()
+            });
+        }
+    }
+
+    fn etcd(&mut self) {
+        let members: Vec<&Host> = self.cluster.hosts_with(Role::Etcd).collect();
+        let pause = match (self.old.etcd.loses_old_clients, members.len()) {
+            (true, _) => {
+                "The old apiservers cannot use the new members, so the API is away until the first control plane is swapped. Pods keep running."
+            }
+            (false, 1 | 2) => "With fewer than three members, the API pauses while one restarts.",
+            _ => "",
+        };
+        if !self.old.etcd.refuses_new_peers {
+            for host in members {
+                let mut step = self.replace(host, "Swap etcd", &[Etcd]).note(pause);
+                step.run.splice(0..0, self.move_member(host));
+                self.steps.push(step);
+            }
+            return;
+        }
+        for host in &members {
+            if let Some(command) = self.move_member(host) {
+                let note = "Members that are connected stay so. Restart none until all are told.";
+                let step = Step::on(&host.name, "Tell etcd the member's new URL").note(note);
+                self.steps.push(step.copy(self.files(host, &[Etcd])).run(command));
+            }
+        }
+        for host in &members {
+            let note = format!(
+                "Old and new members cannot talk to each other, so all stop before any starts. {pause}"
+            );
+            let step = self.stop_old(host, "Stop the old etcd", &[Etcd]).note(note.trim_end());
+            self.steps.push(step.run(systemctl("stop", &[Etcd])));
+        }
+        for host in &members {
+            self.steps
+                .push(Step::on(&host.name, "Start the new etcd").run(systemctl("enable --now", &[Etcd])));
+        }
+        for host in &members {
+            self.steps.push(
+                Step::on(&host.name, "Check etcd")
+                    .check(commands::etcd_health(self.lock.cluster.etcd.version)),
+            );
+        }
+    }
+
+    /// etcd keeps peer URLs in its data, where no file can change them.
+    fn move_member(&self, host: &Host) -> Option<String> {
+        let (old_url, name) = (shell_word(self.old.etcd.moving.get(&host.name)?), &host.etcd_name);
+        let new_url = shell_word(&host.etcd_peer_url()).into_owned();
+        // The member is on this very host, under a name that its certificate may not have.
+        let (variables, id, url) = if self.lock.cluster.etcd.version.has_v3_api() {
+            let variables = format!("ETCDCTL_ENDPOINTS={old_url}; ETCDCTL_INSECURE_SKIP_TLS_VERIFY=true");
+            (
+                variables,
+                format!("grep -F ', started, {name}, ' | cut -d, -f1"),
+                format!("--peer-urls={new_url}"),
+            )
+        } else {
+            (format!("ETCDCTL_ENDPOINT={old_url}"), format!("grep -F ' name={name} ' | cut -d: -f1"), new_url)
+        };
+        Some(format!(
+            "(set -a; . {ETCDCTL_ENV}; {variables}; etcdctl member update \"$(etcdctl member list | {id})\" {url})"
+        ))
+    }
+
+    fn control_planes(&mut self) {
+        let is_alone = self.cluster.hosts_with(Role::ControlPlane).count() == 1;
+        for host in self.cluster.hosts_with(Role::ControlPlane) {
+            let step =
+                self.replace(host, "Swap the control plane", &[Apiserver, ControllerManager, Scheduler]);
+            self.steps.push(step.note(if is_alone { "The API is away until the check passes." } else { "" }));
+        }
+    }
+
+    fn finish(&mut self) {
+        let note = format!(
+            "This replaces the taints of each node that has any in the spec. `{KUBECTL} diff -R -f cluster` shows how."
+        );
+        self.steps.push(commands::apply_objects().note(note));
+        if self.old.lacks_node_authorizer {
+            let step = Step::here("Take back the nodes' wider rights");
+            self.steps.push(step.run(format!("{KUBECTL} delete clusterrolebinding {NODE_BINDING}")));
+        }
+        for host in &self.cluster.hosts {
+            let note = "This changes something only if the spec has gained files since the import.";
+            self.steps.push(Step::on(&host.name, "Copy the rest").note(note).copy([WHOLE_HOST.to_owned()]));
+        }
+        let mut step = Step::here("Check that the API reaches the nodes");
+        if let Some((host, _)) = self.old.starters.keys().find(|(_, program)| *program == Kubelet) {
+            step = step.check(until(&format!("{KUBECTL} get --raw /api/v1/nodes/{host}/proxy/healthz")));
+        }
+        self.steps.push(step.check(format!("{KUBECTL} get nodes")));
+    }
+
+    /// To kubeadm, the swap is an ordinary rollout in which every file and setting has changed.
+    fn through_kubeadm(&mut self) {
+        let record = |_: &str, output: &Output| FileRecord::new(&output.bytes, output.private, "");
+        let new = Manifest::new(&self.cluster.name, "", self.rendered, record);
+        let mut old = new.clone();
+        let is_etcds = |path: &str| {
+            path.contains("/etcd/") && !path.ends_with("/ca.crt") || path.ends_with("/etcd.service")
+        };
+        old.files.retain(|path, _| {
+            is_etcds(path) || !(path.starts_with("hosts/") || path.starts_with("cluster/"))
+        });
+        for ((_, program), service) in &mut old.services {
+            if !matches!(program, Etcd | Proxy) {
+                service.settings.clear();
+            }
+        }
+        let change = Change {
+            cluster: self.cluster,
+            old_lock: self.lock,
+            new_lock: self.lock,
+            old: &old,
+            new: &new,
+            installed: &self.rendered.installed,
+            members: &MemberChanges::default(),
+            wiped: &BTreeSet::new(),
+            etcd_has_expired: false,
+            encrypted_resources: &[],
+        };
+        let note = "From the first control plane's step until its node's own, `kubectl logs` and `exec` fail for a \
+                    kubelet that signs its own certificate.";
+        self.steps.push(Step::here("Hand over to kubeadm").note(note));
+        self.steps.0.extend(rollout(&change));
+    }
+}
+
+fn set_aside(path: &str, backup: &str) -> String {
+    let (path, backup) = (shell_word(path), shell_word(backup));
+    format!("[ ! -e {path} ] || mv {path} {backup}")
+}
+
+/// A package would bring its drop-in back, so that one is hidden behind an empty one of the same name.
+fn disarm(drop_in: &str) -> String {
+    match drop_in.split_once("/systemd/system/") {
+        Some((top, rest)) if top != "/etc" => {
+            format!(
+                "echo '[Service]' | install -D -m 644 /dev/stdin {}",
+                shell_word(&format!("/etc/systemd/system/{rest}"))
+            )
+        }
+        _ => set_aside(drop_in, &format!("{drop_in}.bak")),
+    }
+}
