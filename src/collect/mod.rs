@@ -17,7 +17,7 @@ use regex::Regex;
 
 use crate::files::FileSet;
 use crate::lint;
-use crate::model::{Config, Expect, Origin, Process};
+use crate::model::{Expect, Origin, Process};
 use crate::release::{Program, Version};
 
 /// Searched for manifests, kubeconfigs, certificates and configs that no flag names.
@@ -37,7 +37,7 @@ const FORWARDERS: [&str; 4] = [
 const FOLDER_SETTINGS: [&str; 3] = ["config-dir", "pod-manifest-path", "cert-dir"];
 /// Where systemd and packages put programs.
 const PROGRAM_FOLDERS: [&str; 5] = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/opt/bin"];
-/// The readers take a folder for a host only if it has a name.
+/// The folder in which the readers see the host.
 const ROOT: &str = "host";
 
 /// A host's file system. Paths are absolute, and links are followed as the host would.
@@ -205,10 +205,6 @@ impl Collector<'_> {
             {
                 self.add_folder(&folder)?;
             }
-        }
-        if let Config::Known { files, .. } = &process.config {
-            wanted
-                .extend(files.iter().filter_map(|file| Some(file.place.path.strip_prefix(ROOT)?.to_owned())));
         }
         // No flag names the key of a CA that signs nothing at run time.
         for input in process.inputs.iter().filter(|input| with_keys && input.expect == Expect::Authorities) {

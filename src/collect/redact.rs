@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use regex::{Captures, Regex};
 
-use crate::pki::x509::{Item, Pem};
+use crate::pki::x509::{Block, Item, Pem};
 use crate::report::secrets::mask;
 use crate::yaml::read::{Node, documents};
 
@@ -65,7 +65,7 @@ fn is_known_document(document: &Node) -> bool {
 
 /// The certificates and public keys of a PEM file. Text around them may be a dump of the key.
 fn public_blocks(text: &str) -> Option<String> {
-    let block = |block: crate::pki::x509::Block| match block.item {
+    let block = |block: Block| match block.item {
         Item::Certificate(_) | Item::PublicKey(_) => Some(format!("{}\n", text.get(block.span)?)),
         Item::Malformed(_) if text.get(block.header)?.contains("CERTIFICATE") => {
             Some(format!("{}\n", text.get(block.span)?))

@@ -66,16 +66,16 @@ fn to_toml(node: &Node) -> Option<toml::Value> {
     })
 }
 
-/// kubeadm writes out the zero values of a KubeletConfiguration, which the kubelet takes as unset.
+/// kubeadm writes out some defaults of a KubeletConfiguration, and zero values that the kubelet takes as unset.
 pub fn is_blank(key: &[String], value: &toml::Value) -> bool {
     let top = key.get(1).map_or("", String::as_str);
     match value {
         toml::Value::String(text) => {
             (text == "0s" && top != "evictionSoftGracePeriod")
-                || (text == "0" && top == "logging")
+                || matches!((top, text.as_str()), ("logging", "0") | ("healthzBindAddress", "127.0.0.1"))
                 || (text.is_empty() && top == "containerRuntimeEndpoint")
         }
-        toml::Value::Integer(0) => top == "logging",
+        toml::Value::Integer(number) => matches!((top, number), ("logging", 0) | ("healthzPort", 10248)),
         // An empty table of thresholds turns the default ones off.
         toml::Value::Table(table) => table.is_empty() && top != "evictionHard",
         _ => false,

@@ -37,7 +37,20 @@ pub fn describe(survey: &Survey<'_>, draft: &mut Draft, notes: &mut Notes) -> Re
             );
         }
     }
+    check_storage(survey)?;
     check_all_members_are_here(survey)
+}
+
+/// etcd 3 keeps what was written through its old API apart, where a rendered apiserver does not look.
+fn check_storage(survey: &Survey<'_>) -> Result<(), Refusal> {
+    let default = survey.kubernetes.defaults_to_etcd2_storage().then_some("etcd2");
+    if survey.first(Apiserver, "storage-backend").or(default) == Some("etcd2") && survey.etcd.has_v3_api() {
+        return Err(Refusal::new(
+            "the apiservers store their data through etcd's v2 API, and rendered ones would find none of it",
+            "migrate the data and set --storage-backend=etcd3, then collect and import again",
+        ));
+    }
+    Ok(())
 }
 
 fn listed_members(etcd: &Process) -> impl Iterator<Item = (&str, &str)> {

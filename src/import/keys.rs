@@ -9,8 +9,8 @@ use super::draft::Draft;
 use super::survey::{COLLECT, Survey, items, text};
 use super::{Notes, Refusal, encryption};
 use crate::files::File;
-use crate::model::Process;
-use crate::pki::x509::{Certificate, Item, Pem, PublicKey};
+use crate::model::{Expect, Process};
+use crate::pki::x509::{Block, Certificate, Item, Pem, PublicKey};
 use crate::pki::{Authority, KeyType, Keyset, Leaf, Pair, SigningKey, Store, Workshop, adopt};
 use crate::release::Program::{self, Apiserver, ControllerManager, Etcd};
 
@@ -92,23 +92,38 @@ pub fn store(survey: &Survey<'_>, workshop: Workshop<'_>, notes: &mut Notes) -> 
     }
     (store.encryption, store.encrypted_resources) = encryption;
     note_front_proxies(survey, notes);
+    note_other_authorities(survey, &store, notes);
     Ok(store)
 }
 
 /// Every private key in the tree, wherever it lies: a CA's is named by no flag, and often kept off the hosts.
-struct PrivateKeys<'a>(Vec<(PublicKey, File<'a>)>);
+struct PrivateKeys<'a>(Vec<PrivateKey<'a>>);
+
+struct PrivateKey<'a> {
+    public: PublicKey,
+    path: &'a str,
+    pem: &'a str,
+}
 
 impl<'a> PrivateKeys<'a> {
     fn find(survey: &Survey<'a>) -> Self {
         let files: Vec<File<'a>> = survey.files.iter().collect();
         let holders =
             files.into_par_iter().filter(|file| memmem::find(file.bytes, b"PRIVATE KEY-----").is_some());
-        let public = |file: File<'a>| Pem::parse(without_mark(file).as_bytes()).private_key().cloned();
-        Self(holders.filter_map(|file| Some((public(file)?, file))).collect())
+        let keys_in = |file: File<'a>| {
+            let text = without_mark(file);
+            Pem::parse(text.as_bytes()).blocks.into_iter().filter_map(move |block| match block.item {
+                Item::PrivateKey(public) => {
+                    Some(PrivateKey { public: public?, path: file.path, pem: text.get(block.span)? })
+                }
+                _ => None,
+            })
+        };
+        Self(holders.flat_map_iter(keys_in).collect())
     }
 
-    fn of(&self, certificate: &Certificate) -> Option<File<'a>> {
-        self.0.iter().find(|(public, _)| certificate.matches(public)).map(|(_, file)| *file)
+    fn of(&self, certificate: &Certificate) -> Option<&PrivateKey<'a>> {
+        self.0.iter().find(|key| certificate.matches(&key.public))
     }
 }
 
@@ -180,10 +195,9 @@ fn authority(
             "sign its certificate again with the same key and subject, and put that on the hosts and in the tree",
         ));
     }
-    let active =
-        adopt::authority(&to_pem("CERTIFICATE", &signer.der), without_mark(key)).map_err(|error| {
-            Refusal::new(format!("{} cannot serve as the {authority}: {error}", key.path), error.help())
-        })?;
+    let active = adopt::authority(&to_pem("CERTIFICATE", &signer.der), key.pem).map_err(|error| {
+        Refusal::new(format!("{} cannot serve as the {authority}: {error}", key.path), error.help())
+    })?;
     let others = trusted.iter().filter(|other| other.fingerprint != signer.fingerprint);
     let others = others.map(|other| Pair { cert: to_pem("CERTIFICATE", &other.der), key: String::new() });
     Ok(Some(Keyset { others: others.collect(), ..Keyset::new(active) }))
@@ -243,7 +257,7 @@ fn service_account(survey: &Survey<'_>) -> Result<Option<Keyset<SigningKey>>, Re
 
 /// The apiserver takes public keys, certificates and private keys alike.
 fn public_keys(text: &str) -> Vec<String> {
-    let public = |block: crate::pki::x509::Block| match block.item {
+    let public = |block: Block| match block.item {
         Item::Certificate(certificate) => Some(to_pem("PUBLIC KEY", &certificate.spki)),
         Item::PrivateKey(_) => Some(adopt::signing_key(text.get(block.span)?).ok()?.public),
         Item::PublicKey(_) => Some(text.get(block.span)?.replace('\r', "") + "\n"),
@@ -269,6 +283,29 @@ fn note_front_proxies(survey: &Survey<'_>, notes: &mut Notes) {
                  other authenticating proxy is shut out. Restart an aggregated API server that answers 401.",
                 Leaf::FRONT_PROXY_NAME
             ));
+        }
+    }
+}
+
+/// CAs that some setting trusts or signs with, and that the rendered setting will not have.
+fn note_other_authorities(survey: &Survey<'_>, store: &Store, notes: &mut Notes) {
+    let bundles = Pem::parse(Authority::ALL.map(|authority| store.bundle(authority)).concat().as_bytes());
+    for machine in &survey.machines {
+        for (program, process) in &machine.processes {
+            let inputs = process.all_inputs().filter(|input| {
+                (input.expect == Expect::Authorities && input.setting != "oidc-ca-file")
+                    || input.setting == "cluster-signing-cert-file"
+            });
+            for input in inputs {
+                let old =
+                    input.material().value().map(|material| material.certificates()).unwrap_or_default();
+                for lost in
+                    old.iter().filter(|old| bundles.certificates().all(|kept| !kept.matches(&old.public_key)))
+                {
+                    let (subject, setting) = (&lost.subject, input.setting);
+                    notes.on(&machine.name, format!("{program} loses the CA {subject} from its {setting}."));
+                }
+            }
         }
     }
 }

@@ -257,7 +257,7 @@ impl<'a> Comparison<'a> {
             Config::Known { merged, .. } => merged.at(&name).is_some(),
             _ => false,
         };
-        if !is_supplied || !why.contains("derived") {
+        if !is_supplied {
             let dashes = if key[0] == "args" { "--" } else { "" };
             self.note(format!("{program} loses {dashes}{name}: {why}."));
         }

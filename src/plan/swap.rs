@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::commands::{self, KUBECTL, RELOAD_UNITS, health, systemctl, until};
 use super::{Change, Step, Steps, WHOLE_HOST, rollout};
 use crate::lock::{Lock, MemberChanges};
-use crate::pki::{Authority, Leaf};
+
 use crate::release::Program::{self, Apiserver, ControllerManager, Etcd, Kubelet, Proxy, Scheduler};
 use crate::render::manifest::{FileRecord, Manifest};
 use crate::render::quote::shell_word;
@@ -138,8 +138,9 @@ impl<'a> Swap<'a> {
                     step.run.extend(drop_ins.iter().map(|path| disarm(path)));
                 }
                 Some(Starter::Pod { manifest, socket }) => {
-                    let name = manifest.rsplit('/').next().unwrap_or_default();
-                    step = step.run(set_aside(manifest, &format!("/var/lib/kubelet/{name}.bak")));
+                    // The kubelet reads every file in its folder whose name does not start with a dot.
+                    let (folder, name) = manifest.rsplit_once('/').unwrap_or_default();
+                    step = step.run(set_aside(manifest, &format!("{folder}/.{name}.bak")));
                     // Until the kubelet has noticed, the old pod would pass the new unit's check. 7 is "refused".
                     waits.push(socket.as_ref().map_or_else(
                         || "sleep 25".to_owned(),
@@ -171,10 +172,7 @@ impl<'a> Swap<'a> {
             nodes.filter(|host| self.starter(host, Kubelet).is_some() == existing).collect();
         nodes.sort_by_key(|host| host.has(Role::ControlPlane));
         let programs: &[Program] = if cluster.has_proxy { &[Kubelet, Proxy] } else { &[Kubelet] };
-        let (ca, own, api) = (Authority::Cluster.stem(), Leaf::KUBELET_CLIENT.stem(), cluster.api_url());
-        let is_let_in = until(&format!(
-            "{CURL} -fS --cacert {ca}.crt --cert {own}.crt --key {own}.key \"{api}/api/v1/services?limit=1\""
-        ));
+        let is_let_in = commands::node_reaches_api(cluster);
         for host in nodes {
             self.steps.push(if existing {
                 self.replace(host, "Swap the node's services", programs)
@@ -255,7 +253,12 @@ impl<'a> Swap<'a> {
         for host in self.cluster.hosts_with(Role::ControlPlane) {
             let step =
                 self.replace(host, "Swap the control plane", &[Apiserver, ControllerManager, Scheduler]);
-            self.steps.push(step.note(if is_alone { "The API is away until the check passes." } else { "" }));
+            self.steps.push(if is_alone {
+                step.note("The API is away until the check passes.")
+            } else {
+                // Or the next apiserver could stop while the balancer still takes this one for down.
+                step.check("sleep 2")
+            });
         }
     }
 

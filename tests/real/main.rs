@@ -9,6 +9,7 @@ mod study;
 mod agreement;
 mod delivery;
 mod examples;
+mod import;
 mod pre_commit;
 mod spec_takes_effect;
 mod the_lab;

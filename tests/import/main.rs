@@ -1,0 +1,9 @@
+//! `collect` and `import`, through the command. The trees start as rendered clusters, for their
+//! certificates, and are then edited into what people build by hand.
+
+mod carried;
+mod collect;
+mod refusals;
+mod swap;
+mod tree;
+mod writing;
