@@ -18,7 +18,7 @@ pub const UNIT_FOLDERS: [&str; 5] = [
 /// The absolute paths in a text, without the paths of URLs.
 pub fn mentioned(text: &str) -> impl Iterator<Item = &str> {
     static PATH: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?:^|[\s"'=,\[])((?:/[\w.@+-]+){2,})"#).expect("the pattern is valid")
+        Regex::new(r#"(?:^|[\s"'=,\[])((?:/[A-Za-z0-9_.@+-]+){2,})"#).expect("the pattern is valid")
     });
     PATH.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()))
 }

@@ -130,12 +130,12 @@ fn by_shape(text: &str) -> String {
             r"(?P<key>-----BEGIN[ A-Z0-9]*PRIVATE KEY[ A-Z]*-----(?s:.*?)(?:-----END[ A-Z0-9]*-----|\z))",
             r"(?P<base64>LS0tLS1[A-Za-z0-9+/]{40,}={0,2})",
             r#"(?P<user>://[^\s/:@"']*:)[^\s/"']+@"#,
-            r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b",
+            r"(?-u:\b)[a-z0-9]{6}\.[a-z0-9]{16}(?-u:\b)",
         ];
         Regex::new(&shapes.join("|")).expect("the pattern is valid")
     });
     static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
-        let name = r"(?i:[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|credentials|key|auth))";
+        let name = r"(?i-u:[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|credentials|key|auth))";
         let lead = format!(r#"(?P<lead>(?P<name>{name})"?[ \t]*=[ \t]*|(?P<flag>--{name})[ \t]+)"#);
         Regex::new(&format!(
             r#"{lead}(?:"(?P<double>[^"\n]*)"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s"'\\-][^\s"']*))"#

@@ -53,6 +53,10 @@ fn a_rendered_cluster_comes_back_with_the_same_settings_and_authorities() {
             && !["ca.crt", "ca.key", "sa.key"].iter().any(|ending| path.ends_with(ending));
         if is_leaf {
             assert_ne!(new[path], *text, "{path}");
+        } else if path.ends_with(".conf") {
+            let without_leaf =
+                |text: &str| text.lines().filter(|line| !line.contains("client-")).collect::<String>();
+            assert_eq!(without_leaf(&new[path]), without_leaf(text), "{path}");
         } else if path.ends_with(".yaml") && !path.ends_with("kubeadm.yaml") {
             let parsed = |text| serde_yaml::from_str::<serde_json::Value>(text).unwrap();
             assert_eq!(parsed(&new[path]), parsed(text), "{path}");

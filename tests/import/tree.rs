@@ -149,13 +149,13 @@ impl Tree {
         Imported { spec: self.toml("new/spec.toml"), report }
     }
 
-    /// Every file below a folder, by relative path.
+    /// Every file below a folder, by relative path, without links.
     pub fn files(&self, folder: &str) -> BTreeMap<String, String> {
         fn walk(top: &Path, folder: &Path, found: &mut BTreeMap<String, String>) {
             for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
                 if path.is_dir() {
                     walk(top, &path, found);
-                } else {
+                } else if !path.is_symlink() {
                     let name = path.strip_prefix(top).unwrap().to_str().unwrap().to_owned();
                     found.insert(name, fs::read_to_string(path).unwrap());
                 }
