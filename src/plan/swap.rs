@@ -287,11 +287,15 @@ impl<'a> Swap<'a> {
         let record = |_: &str, output: &Output| FileRecord::new(&output.bytes, output.private, "");
         let new = Manifest::new(&self.cluster.name, "", self.rendered, record);
         let mut old = new.clone();
-        let is_etcds = |path: &str| {
-            path.contains("/etcd/") && !path.ends_with("/ca.crt") || path.ends_with("/etcd.service")
+        let of_etcd = |host: &Host| {
+            self.files(host, &[Etcd])
+                .into_iter()
+                .map(|path| format!("hosts/{}{path}", host.name))
+                .collect::<Vec<_>>()
         };
+        let delivered: BTreeSet<String> = self.cluster.hosts_with(Role::Etcd).flat_map(of_etcd).collect();
         old.files.retain(|path, _| {
-            is_etcds(path) || !(path.starts_with("hosts/") || path.starts_with("cluster/"))
+            delivered.contains(path) || !(path.starts_with("hosts/") || path.starts_with("cluster/"))
         });
         for ((_, program), service) in &mut old.services {
             if !matches!(program, Etcd | Proxy) {
