@@ -5,8 +5,9 @@ use super::{Etcd, Kubernetes, Version};
 
 static ETCD: Table = table!("etcd/fields.txt");
 static KUBEADM_APIS: Table = table!("kubernetes/kubeadm-apis.txt");
-static GROUPS: [(&str, Table); 5] = [
+static GROUPS: [(&str, Table); 6] = [
     ("apiserver.config.k8s.io", table!("kubernetes/fields/apiserver.txt")),
+    ("audit.k8s.io", table!("kubernetes/fields/audit.txt")),
     ("kubeadm.k8s.io", table!("kubernetes/fields/kubeadm.txt")),
     ("kubelet.config.k8s.io", table!("kubernetes/fields/kubelet.txt")),
     ("kubeproxy.config.k8s.io", table!("kubernetes/fields/kube-proxy.txt")),

@@ -8,7 +8,7 @@ use crate::model::{Config, Content, Origin, Process};
 use crate::release::{Etcd, Kubernetes, Program};
 use crate::yaml::read::Node;
 
-const APISERVER_GROUP: &str = "apiserver.config.k8s.io";
+const APISERVER_GROUPS: [&str; 2] = ["apiserver.config.k8s.io", "audit.k8s.io"];
 
 /// The API group and kind of the file behind a program's `--config`.
 pub(super) fn own_config(program: Program) -> Option<(&'static str, &'static str)> {
@@ -40,7 +40,11 @@ pub(super) fn check(process: &Process) -> Vec<Finding> {
         None => etcd_config(file, process),
     });
     let inputs = process.inputs.iter().filter_map(|input| match &input.content {
-        Content::Document(document) if group_of(document) == Some(APISERVER_GROUP) => Some(document),
+        Content::Document(document)
+            if group_of(document).is_some_and(|group| APISERVER_GROUPS.contains(&group)) =>
+        {
+            Some(document)
+        }
         _ => None,
     });
     own.chain(inputs.flat_map(|document| typed(document, &title(process), release, false))).collect()

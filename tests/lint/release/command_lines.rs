@@ -127,6 +127,8 @@ fn invalid_value() {
          kubelet 1.34.3 --max-pods=-1 => error invalid-value
          kubelet 1.34.3 --cloud-provider=aws => error invalid-value
          kubelet 1.25.3 --cloud-provider=aws =>
+         kube-apiserver 1.23.6 --insecure-port=8080 => error invalid-value
+         kube-apiserver 1.23.6 --insecure-port=0 =>
          kubelet 1.34.3 --eviction-soft=memory.available<1Gi => error invalid-value
          kubelet 1.34.3 --eviction-soft=memory.available<1Gi --eviction-soft-grace-period=memory.available=1m =>
          kube-proxy 1.25.3 --proxy-mode=userspace =>

@@ -95,6 +95,12 @@ fn unsupported_api_version() {
     let scheduler = "apiVersion: kubescheduler.config.k8s.io/v1beta3\nkind: KubeSchedulerConfiguration\n";
     verdict(&reading("kube-scheduler", "1.25.3", "config", scheduler), &[]);
     verdict(&reading("kube-scheduler", "1.29.4", "config", scheduler), &["error unsupported-api-version"]);
+    let audit = |release| {
+        let policy = "apiVersion: audit.k8s.io/v1beta1\nkind: Policy\nrules: [{level: None}]\n";
+        reading("kube-apiserver", release, "audit-policy-file", policy)
+    };
+    verdict(&audit("1.23.6"), &[]);
+    verdict(&audit("1.24.3"), &["error unsupported-api-version"]);
 }
 
 #[test]
