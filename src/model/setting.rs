@@ -125,9 +125,9 @@ pub fn is_placeholder(text: &str) -> bool {
         Regex::new(&format!(r"{marks}|[xX]\.[xX]\.[xX]|[0-9]\.[xX]+(\.|:|/|$)"))
             .expect("the pattern is valid")
     });
-    const REAL_WORDS: [&str; 12] = [
+    const REAL_WORDS: [&str; 20] = [
         "RBAC", "ABAC", "HTTP", "HTTPS", "TRUE", "FALSE", "INFO", "DEBUG", "WARNING", "ERROR", "FATAL",
-        "IPVS",
+        "IPVS", "ECDHE", "ECDSA", "AES128", "AES256", "SHA256", "SHA384", "CHACHA20", "POLY1305",
     ];
     let bare_capitals = |word: &str| {
         word.len() >= 4

@@ -3,7 +3,7 @@
 use super::form::folder;
 use super::inputs::{Found, locate};
 use super::site::{Site, join};
-use crate::model::{Config, Flag, Process, Setting, Source, Word};
+use crate::model::{Config, Defect, DefectKind, Flag, Process, Setting, Source, Word};
 use crate::release::{Kubernetes, Program};
 use crate::yaml::read::{Kind, Node};
 
@@ -167,7 +167,20 @@ fn load(site: &mut Site<'_>, process: &mut Process, flag: &'static str) -> Confi
             _ => return Config::Unknown,
         }
     }
+    if let Some(first) =
+        files.first().filter(|_| process.program != Program::Etcd && is_broken_json(main.bytes))
+    {
+        let problem =
+            format!("{} reads a config that starts with `{{` as JSON, and this is not JSON", process.program);
+        let remedy = "Write it in YAML's block style, or as strict JSON.";
+        site.defects.push(Defect::new(DefectKind::Unreadable, &first.place, problem, remedy));
+    }
     known(files)
+}
+
+fn is_broken_json(bytes: &[u8]) -> bool {
+    let text = bytes.trim_ascii_start();
+    text.starts_with(b"{") && serde_json::from_slice::<serde::de::IgnoredAny>(text).is_err()
 }
 
 /// The main file, then the drop-ins that patch it.

@@ -42,6 +42,10 @@ pub fn read(file: &Text<'_>, loader: Loader, environment: &mut Environment) -> V
             if let (Loader::Unknown, Some(comment)) = (loader, value.text.find('#')) {
                 value.truncate(value.text[..comment].trim_end().len());
             }
+            // Other variables may pass through a shell, which would expand them.
+            if loader == Loader::Systemd && name.starts_with("ETCD_") {
+                defects.extend(unexpanded(name, &value, environment));
+            }
             environment.insert(name.to_owned(), Variable { name_place, value });
         } else if name.starts_with("--") && loader == Loader::Systemd {
             let problem = format!("systemd skips {name}, because the value above ends before it");
@@ -51,6 +55,18 @@ pub fn read(file: &Text<'_>, loader: Loader, environment: &mut Environment) -> V
         }
     }
     defects
+}
+
+/// A reference to a variable that is set, and so is no placeholder.
+fn unexpanded(name: &str, value: &Traced, environment: &Environment) -> Option<Defect> {
+    let (other, variable) = value.text.split('$').skip(1).find_map(|rest| {
+        let mut words = rest.trim_start_matches('{').split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        environment.get_key_value(words.next()?)
+    })?;
+    let problem =
+        format!("{name} keeps the text ${{{other}}}, because systemd expands nothing in an env file");
+    let defect = Defect::new(DefectKind::UnexpandedVariable, &value.place(), problem, "Write the value out.");
+    Some(defect.related(&variable.name_place, "its value is set here"))
 }
 
 /// Quotes count only at the start of the value, or straight after other quotes. Nothing is expanded.

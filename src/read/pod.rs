@@ -67,6 +67,9 @@ fn start(
     let process = command::recognise(site, launch)?;
     if !conditional {
         site.defects.extend(defects(pod, spec, written()));
+        let volumes = spec.items_at("volumeMounts").iter().filter_map(|entry| volume(pod, entry));
+        let unfit: Vec<Defect> = volumes.filter_map(|volume| wrong_type(site, volume)).collect();
+        site.defects.extend(unfit);
     }
     Some(process)
 }
@@ -137,6 +140,18 @@ fn quantity(node: &Node, scale: f64) -> Option<Written<u64>> {
     ];
     let (_, unit) = units.into_iter().find(|(name, _)| *name == suffix)?;
     Some(Written::new((number.parse::<f64>().ok()? * unit * scale).round() as u64, &node.place))
+}
+
+/// A `hostPath` volume whose type is not what the tree has at its path.
+fn wrong_type(site: &Site<'_>, volume: &Node) -> Option<Defect> {
+    let (path, kind) = (join("/", volume.text_at("hostPath.path")?), volume.at("hostPath.type")?);
+    let (found, remedy) = match kind.text()?.trim_end_matches("OrCreate") {
+        "File" if !site.under(&path).is_empty() => ("a folder", "Write `type: Directory`."),
+        "Directory" if site.is_root() && site.find(&path).is_some() => ("a file", "Write `type: File`."),
+        _ => return None,
+    };
+    let problem = format!("the kubelet cannot mount {path} as this type, because it is {found}");
+    Some(Defect::new(DefectKind::InvalidPod, &kind.place, problem, remedy))
 }
 
 /// What makes the kubelet refuse the whole manifest.

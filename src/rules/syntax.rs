@@ -65,8 +65,8 @@ static UNEXPANDED_VARIABLE: Rule = Rule {
     name: "unexpanded-variable",
     severity: Severity::Error,
     summary: "A flag receives `$NAME` instead of the variable's value",
-    explanation: "systemd is not a shell. It expands `$NAME` only as a word of its own, so `--name=$NAME` passes the dollar sign on.",
-    fix: "Write `--name=${NAME}`.",
+    explanation: "systemd is not a shell. It expands `$NAME` only as a word of its own, so `--name=$NAME` passes the dollar sign on. In an env file it expands nothing.",
+    fix: "Write `--name=${NAME}`, or in an env file the value itself.",
     symptoms: &[
         "invalid argument \"$*\" for \"--*\" flag",
         "invalid value \"$*\" for flag",
@@ -79,7 +79,7 @@ static INVALID_STATIC_POD: Rule = Rule {
     severity: Severity::Error,
     summary: "The kubelet refuses a control plane manifest",
     explanation: "The kubelet validates a static pod as the API would. If it fails, the pod never starts, and only the kubelet's log says why.",
-    fix: "Quote arguments that YAML would read as numbers, booleans or maps, and give every mount its volume.",
+    fix: "Quote arguments that YAML would read as numbers, booleans or maps, and give every mount its volume, of the right type.",
     symptoms: &[
         "Could not process manifest file",
         "invalid pod: *volumeMounts*Not found",

@@ -73,6 +73,9 @@ fn item_format(program: Program, flag: &str) -> Option<Format> {
         (Program::Apiserver, "service-node-port-range") => {
             (formats::is_port_range, "a range such as 30000-32767")
         }
+        (Program::Apiserver, "oidc-issuer-url") => {
+            (|text| text.is_empty() || text.to_ascii_lowercase().starts_with("https://"), "an https URL")
+        }
         (Program::Kubelet, "register-with-taints") => {
             (formats::is_taint, "key=value:Effect, where Effect is NoSchedule, PreferNoSchedule or NoExecute")
         }

@@ -142,6 +142,7 @@ pub(super) fn check(running: Running<'_>) -> Vec<Finding> {
                 )
             }),
     );
+    findings.extend(http2_ciphers(running));
     match running.program {
         Program::Apiserver => findings.extend(apiserver(running).into_iter().flatten()),
         Program::ControllerManager => findings.extend(
@@ -194,6 +195,29 @@ fn kubeconfig(user: Caller<'_>, config: &ClientConfig) -> Option<Finding> {
             .at(&fault.place, "")
             .help(INVALID_KUBECONFIG.fix),
     )
+}
+
+/// Go's HTTP/2 server insists on one of the two suites that RFC 7540 requires, unless only TLS 1.3 is in use.
+fn http2_ciphers(running: Running<'_>) -> Option<Finding> {
+    const SUITES: &str = "tls-cipher-suites";
+    const REQUIRED: [&str; 2] =
+        ["TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256"];
+    let is_control_plane =
+        matches!(running.program, Program::Apiserver | Program::ControllerManager | Program::Scheduler);
+    let release = running.kubernetes().filter(|_| is_control_plane)?;
+    let suites = running.process.appended(SUITES).value()?;
+    // A name that the release lacks is reported by itself.
+    let is_other = |suite: &str| !REQUIRED.contains(&suite) && release.cipher_suite(suite).yes().is_some();
+    let least = running.text("tls-min-version").or("", &running.place)?.value;
+    let serves_http2 = running.is_on("disable-http2-serving", false) == Some(false);
+    (serves_http2
+        && least != "VersionTLS13"
+        && !suites.is_empty()
+        && suites.iter().all(|suite| is_other(suite.value)))
+    .then(|| {
+        let help = format!("Add {}.", REQUIRED.join(" and "));
+        conflict(running, [SUITES; 2], "it has none of the cipher suites that HTTP/2 requires", &help)
+    })
 }
 
 fn apiserver(running: Running<'_>) -> Vec<Option<Finding>> {
