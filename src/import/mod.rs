@@ -113,7 +113,7 @@ pub fn import(files: &FileSet, options: &Options) -> Result<Imported, Refusal> {
     let reading = lint::Options { kubernetes: options.kubernetes, etcd: options.etcd, ..Default::default() };
     let model = lint::model(files, &reading);
     let notes = &mut Notes::default();
-    let survey = Survey::new(files, &model, notes)?;
+    let survey = Survey::new(files, &model, options.install, notes)?;
     check_installer(&survey, options.install)?;
 
     let mut draft = Draft::new(name(&survey, options, notes), &survey);

@@ -150,7 +150,9 @@ pub fn addons(survey: &Survey<'_>, install: Install, draft: &mut Draft, notes: &
                 draft.set(table, &["enabled"], false);
             }
         }
-        notes.add("kube-proxy's settings are in the API. Put them in `proxy.config` before kubeadm next updates it.");
+        if survey.running(Proxy).next().is_none() {
+            notes.add("kube-proxy's settings are in the API. Put them in `proxy.config` before kubeadm next updates it.");
+        }
         return;
     }
     draft.set("dns", &["enabled"], false);

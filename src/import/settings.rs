@@ -148,7 +148,9 @@ impl<'a> Comparison<'a> {
         let (old, program) = (self.old, self.old.program);
         let is_flag = |flag: &&model::Flag| match flag.source {
             model::Source::ConfigFile => program == Etcd,
-            model::Source::Derived => old.origin == Origin::Kubeadm && program != Kubelet,
+            model::Source::Derived => {
+                old.origin == Origin::Kubeadm && program != Kubelet && self.flag(&flag.name).is_some()
+            }
             _ => true,
         };
         let mut by_name: BTreeMap<&str, Vec<Option<&str>>> = BTreeMap::new();

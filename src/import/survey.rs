@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Notes, Refusal};
 use crate::collect::paths;
 use crate::files::{File, FileSet};
-use crate::model::{self, Credential, Flag, Host, Model, Process, Running, Word, is_placeholder};
+use crate::model::{self, Credential, Flag, Host, Model, Origin, Process, Running, Word, is_placeholder};
 use crate::release::{Etcd, Kubernetes, Program, Version};
+use crate::spec::Install;
 
 pub const COLLECT: &str =
     "run `clustergen collect --with-keys` on every host, and put the folders side by side";
@@ -30,11 +31,23 @@ pub struct Machine<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(files: &'a FileSet, model: &'a Model, notes: &mut Notes) -> Result<Self, Refusal> {
+    pub fn new(
+        files: &'a FileSet,
+        model: &'a Model,
+        install: Install,
+        notes: &mut Notes,
+    ) -> Result<Self, Refusal> {
         let cluster = only_cluster(model, notes)?;
         let mut machines = Vec::new();
+        let has_started =
+            cluster.running(Program::Apiserver).any(|running| running.origin != Origin::Kubeadm);
         for host in &cluster.hosts {
-            machines.extend(Machine::new(host, notes)?);
+            let own: Vec<&Process> = host
+                .processes
+                .iter()
+                .filter(|process| is_there(host, process, has_started, install))
+                .collect();
+            machines.extend(Machine::new(host, &own, notes)?);
         }
         machines.sort_by(|a, b| a.name.cmp(&b.name));
         if let Some([a, b]) = machines.array_windows().find(|[a, b]| a.name == b.name) {
@@ -75,12 +88,12 @@ impl<'a> Survey<'a> {
 }
 
 impl<'a> Machine<'a> {
-    fn new(host: &'a Host, notes: &mut Notes) -> Result<Option<Self>, Refusal> {
-        let has_apiserver = host.processes.iter().any(|process| process.program == Program::Apiserver);
-        let kubelet = host.processes.iter().find(|process| is_node(process));
+    fn new(host: &'a Host, own: &[&'a Process], notes: &mut Notes) -> Result<Option<Self>, Refusal> {
+        let has_apiserver = own.iter().any(|process| process.program == Program::Apiserver);
+        let kubelet = own.iter().copied().find(|process| is_node(process));
         let name = name(host, kubelet);
         let mut processes = BTreeMap::new();
-        for process in &host.processes {
+        for &process in own {
             let program = process.program;
             let left_because = match program {
                 _ if !host.is_machine => Some("its files are not in a folder that mirrors one host's root"),
@@ -113,7 +126,9 @@ impl<'a> Machine<'a> {
                     ),
                     format!("`clustergen lint` says which; {COLLECT}"),
                 ));
-            } else if !process.complete || matches!(process.config, model::Config::Unknown) {
+            } else if process.origin != Origin::Kubeadm
+                && (!process.complete || matches!(process.config, model::Config::Unknown))
+            {
                 notes.on(&name, format!("Some settings of {program} are in a file that the tree lacks."));
             }
         }
@@ -122,6 +137,20 @@ impl<'a> Machine<'a> {
 
     pub fn get(&self, program: Program) -> Option<&'a Process> {
         self.processes.get(&program).copied()
+    }
+}
+
+/// A kubeadm config says what `kubeadm init` would start, and copies of it lie on hosts where that never ran.
+fn is_there(host: &Host, process: &Process, has_started: bool, install: Install) -> bool {
+    let runs = |program| {
+        host.processes.iter().any(|other| other.program == program && other.origin != Origin::Kubeadm)
+    };
+    match process.program {
+        _ if process.origin != Origin::Kubeadm => true,
+        // It is a DaemonSet, which only kubeadm can go on looking after.
+        Program::Proxy => install == Install::Kubeadm,
+        Program::Kubelet => !has_started || !runs(Program::Etcd) || runs(Program::Apiserver),
+        _ => !has_started,
     }
 }
 

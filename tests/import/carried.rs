@@ -216,3 +216,17 @@ fn kube_proxys_flags_become_fields() {
     let config = json!({ "mode": "ipvs", "iptables": { "masqueradeAll": true }, "nodePortAddresses": ["192.0.2.0/24"] });
     assert_eq!(tree.import().spec["proxy"], json!({ "args": { "v": 2 }, "config": config }));
 }
+
+#[test]
+fn a_stray_kubeadm_config_starts_nothing() {
+    let tree = Tree::small();
+    let config = tree.old("cp1", "etc/kubernetes/kubeadm.yaml");
+    assert!(config.contains("KubeProxyConfiguration"));
+    tree.put("w1", "etc/kubernetes/kubeadm.yaml", &config);
+    for host in ["cp1", "w1"] {
+        tree.remove(host, "etc/systemd/system/kube-proxy.service");
+    }
+    let imported = tree.import();
+    assert_eq!(imported.spec["hosts"]["w1"]["roles"], json!(["worker"]));
+    assert_eq!(imported.spec["proxy"], json!({ "enabled": false }));
+}
