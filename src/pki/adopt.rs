@@ -31,7 +31,9 @@ impl Unusable {
     pub fn help(&self) -> &'static str {
         match self {
             Self::NoCertificate => "convert it with `openssl x509 -inform der -in FILE -out ca.crt`",
-            Self::NotAuthority(_) => "use a certificate whose basic constraints say CA:TRUE",
+            Self::NotAuthority(_) => {
+                "use a certificate whose basic constraints say CA:TRUE, and whose key usage allows keyCertSign"
+            }
             Self::Restricted(_) => {
                 "use a CA without extended key usages, or with both serverAuth and clientAuth"
             }
@@ -52,7 +54,7 @@ pub fn authority(cert_pem: &str, key_pem: &str) -> Result<Pair, Unusable> {
     let (key, public, _) = private_key(key_pem)?;
     let certificate = chain.certificates().find(|certificate| certificate.matches(&public));
     let certificate = certificate.ok_or_else(|| Unusable::Mismatch(first.subject.clone()))?;
-    if !certificate.is_ca {
+    if !certificate.is_ca || !certificate.may_sign {
         return Err(Unusable::NotAuthority(certificate.subject.clone()));
     }
     if !(certificate.allows(Usage::Server) && certificate.allows(Usage::Client)) {

@@ -84,7 +84,7 @@ pub enum Error {
     #[error("the key store's {0} is damaged; restore the store from its backup")]
     Damaged(Authority),
     #[error(
-        "the {0} has expired and can sign nothing; replace it with `clustergen certs rotate {0} --to trust-both`, then `--to switch`, before any other change"
+        "the {0} has expired and can sign nothing; replace it with `clustergen certs rotate {0}` before any other change"
     )]
     Expired(Authority),
     #[error(
@@ -103,6 +103,18 @@ pub enum Error {
         "the {secret} rotation is at `{at}`, and hosts cannot go from there to `{to}` in one step; use `--to {next}` first, and roll that out"
     )]
     StageSkipped { secret: Secret, at: Stage, to: Stage, next: Stage },
+    #[error(
+        "the {authority} that the spec names is valid only from {from} to {to}; name one that is valid now"
+    )]
+    OwnCaOutOfDate { authority: Authority, from: time::Date, to: time::Date },
+    #[error(
+        "the spec still names the new {0}; name the old one there, or remove the table, to take the rotation back"
+    )]
+    OwnCaStillNamed(Authority),
+    #[error(
+        "the {0} rotation is over and its old key is gone, so it cannot go back; `--to trust-both` begins another"
+    )]
+    RotationOver(Secret),
     #[error("Kubernetes before 1.7 does not encrypt secrets, so there is no encryption key to rotate")]
     NoEncryption,
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::update::new_encryption_key;
-use super::{Authority, Error, Keyset, Stage, Store, Workshop};
+use super::{Authority, Error, Keyset, Pair, Stage, Store, Workshop};
 
 /// Something that every host must agree on, and that therefore changes in stages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,30 +44,36 @@ impl Workshop<'_> {
     pub fn rotate(self, store: &mut Store, secret: Secret, to: Option<Stage>) -> Result<Stage, Error> {
         match secret {
             Secret::Authority(authority) => {
-                let keyset = store.authority_mut(authority);
-                let is_in_use =
-                    self.cluster.pki.own.get(&authority).is_some_and(|own| own.is(&keyset.active));
-                let new_key = || {
-                    if is_in_use {
-                        Err(Error::OwnCaUnchanged(authority))
-                    } else {
-                        self.new_authority(authority)
-                    }
-                };
-                // Nothing works under an expired CA, so there is no service to keep up by trusting both first.
-                let has_expired = keyset.active.certificate().is_some_and(|ca| ca.not_after <= self.now);
-                if has_expired
-                    && keyset.stage.next() == Stage::TrustBoth
-                    && matches!(to, None | Some(Stage::Switch))
-                {
-                    step(keyset, secret, None, new_key)?;
-                }
-                step(keyset, secret, to, new_key)
+                self.rotate_authority(store.authority_mut(authority), authority, to)
             }
             Secret::ServiceAccount => step(&mut store.service_account, secret, to, || self.new_signing_key()),
             Secret::Encryption if !self.cluster.kubernetes.encrypts_secrets() => Err(Error::NoEncryption),
             Secret::Encryption => step(&mut store.encryption, secret, to, new_encryption_key),
         }
+    }
+
+    fn rotate_authority(
+        self,
+        keyset: &mut Keyset<Pair>,
+        authority: Authority,
+        to: Option<Stage>,
+    ) -> Result<Stage, Error> {
+        let (secret, own) = (Secret::Authority(authority), self.cluster.pki.own.get(&authority));
+        let names_active = own.is_some_and(|own| own.is(&keyset.active));
+        if keyset.stage == Stage::TrustBoth && to == Some(Stage::NotStarted) && own.is_some() && !names_active
+        {
+            return Err(Error::OwnCaStillNamed(authority));
+        }
+        let new_key = || {
+            if names_active { Err(Error::OwnCaUnchanged(authority)) } else { self.new_authority(authority) }
+        };
+        // Nothing works under an expired CA, so there is no service to keep up by trusting both first.
+        let has_expired = keyset.active.certificate().is_some_and(|ca| ca.not_after <= self.now);
+        if has_expired && keyset.stage.next() == Stage::TrustBoth && matches!(to, None | Some(Stage::Switch))
+        {
+            step(keyset, secret, None, new_key)?;
+        }
+        step(keyset, secret, to, new_key)
     }
 }
 
@@ -81,6 +87,9 @@ fn step<T>(
     let to = to.unwrap_or(at.next());
     if keyset.step(to, new_key)? {
         return Ok(to);
+    }
+    if at == Stage::DropOld {
+        return Err(Error::RotationOver(secret));
     }
     let next = if to > at { at.next() } else { Stage::TrustBoth };
     Err(Error::StageSkipped { secret, at, to, next })

@@ -88,6 +88,8 @@ impl Store {
         struct Versioned {
             format: u32,
         }
+        // A backup may have changed the line ends, which would otherwise reach the certificates.
+        let text = &text.replace('\r', "");
         match toml::from_str::<Self>(text) {
             Ok(store) if store.format == FORMAT => Ok(store),
             _ => Err(match toml::from_str(text) {

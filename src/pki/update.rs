@@ -69,7 +69,16 @@ impl Workshop<'_> {
         let pki = &self.cluster.pki;
         match pki.own.get(&authority) {
             None => issue::authority(authority, pki.key, self.now, pki.ca_lifetime),
-            Some(OwnCa::Whole(pair)) => Ok(pair.clone()),
+            Some(OwnCa::Whole(pair)) => match pair.certificate() {
+                Some(ca) if !(ca.not_before..ca.not_after).contains(&self.now) => {
+                    Err(Error::OwnCaOutOfDate {
+                        authority,
+                        from: ca.not_before.date(),
+                        to: ca.not_after.date(),
+                    })
+                }
+                _ => Ok(pair.clone()),
+            },
             Some(OwnCa::CertificateOnly { key_path, .. }) => {
                 Err(Error::OwnKeyMissing { authority, path: key_path.clone() })
             }

@@ -53,13 +53,15 @@ pub fn unified_diff(change: &FileChange, old: &[u8], new: &[u8]) -> String {
     if change.private {
         return text + "(private: not shown)\n";
     }
+    // A certificate is shown whole, so that its subject and issuer are always in sight.
+    let context = if is_certificate(old) || is_certificate(new) { 10_000 } else { 3 };
     let (old, new) = (readable(old), readable(new));
     // Lines are compared as they are and shown masked, so that a changed secret still counts as a change.
     let (old_masked, new_masked) = (secrets::mask(&old), secrets::mask(&new));
     let (old_lines, new_lines): (Vec<_>, Vec<_>) =
         (old_masked.lines().collect(), new_masked.lines().collect());
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&old, &new);
-    for hunk in diff.unified_diff().iter_hunks() {
+    for hunk in diff.unified_diff().context_radius(context).iter_hunks() {
         let cyan = AnsiColor::Cyan.on_default();
         text += &format!("{cyan}{}{cyan:#}\n", hunk.header());
         for line in hunk.iter_changes() {
@@ -78,9 +80,13 @@ pub fn unified_diff(change: &FileChange, old: &[u8], new: &[u8]) -> String {
     text
 }
 
+fn is_certificate(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"-----BEGIN CERTIFICATE")
+}
+
 fn readable(bytes: &[u8]) -> String {
     let pem = Pem::parse(bytes);
-    if !bytes.starts_with(b"-----BEGIN CERTIFICATE") || pem.certificates().next().is_none() {
+    if !is_certificate(bytes) || pem.certificates().next().is_none() {
         return String::from_utf8_lossy(bytes).replace('\r', "");
     }
     (pem.certificates())

@@ -5,7 +5,7 @@ use crate::lock::Memory;
 use crate::pki::{Authority, Leaf};
 use crate::release::{Etcd, Program};
 use crate::render::{ETCDCTL_ENV, quote::shell_word};
-use crate::spec::{Cluster, Host, Install};
+use crate::spec::{Cluster, Host, Install, Settings};
 
 pub const KUBECTL: &str = "kubectl --kubeconfig users/super-admin.conf";
 pub const RELOAD_UNITS: &str = "systemctl daemon-reload";
@@ -67,6 +67,15 @@ pub fn health(cluster: &Cluster, memory: &Memory, host: &Host, program: Program)
 /// A kubelet calls itself healthy even when the API turns it away, so this tries its credentials.
 pub fn node_reaches_api(cluster: &Cluster) -> String {
     until(&format!("{} -o /dev/null", curl_as(&Leaf::KUBELET_CLIENT, &format!("{}/api", cluster.api_url()))))
+}
+
+/// A kubelet that renews its own certificate prefers its stored one to ours, even after that one's CA is dropped.
+pub fn forget_rotated_certificate(kubelet: &Settings) -> Option<String> {
+    let flag = |name: &str| kubelet.args.get(name).and_then(|values| values.last());
+    let in_config = kubelet.config.get("rotateCertificates").is_some_and(|value| *value == true);
+    let folder = flag("cert-dir").map_or("/var/lib/kubelet/pki", String::as_str);
+    (flag("rotate-certificates").map_or(in_config, |value| value == "true"))
+        .then(|| format!("rm -f {}", shell_word(&format!("{folder}/kubelet-client-current.pem"))))
 }
 
 fn curl_as(leaf: &Leaf, url: &str) -> String {

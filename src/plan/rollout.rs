@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::commands::{self, RELOAD_UNITS, health, systemctl};
 use super::{Step, Steps};
 use crate::lock::{Lock, MemberChanges};
-use crate::pki::{Authority, Secret};
+use crate::pki::{Authority, Leaf, Secret};
 use crate::release::Program::{self, Apiserver, ControllerManager, Etcd, Kubelet, Proxy, Scheduler};
 use crate::render::manifest::Manifest;
 use crate::render::{BALANCER_PATH, Installed};
@@ -200,6 +200,12 @@ impl<'a> Rollout<'a> {
         }
         if !new.is_empty() {
             step = step.run(systemctl("enable", &new));
+        }
+        if programs.contains(&Kubelet) && step.copy.contains(&format!("{}.crt", Leaf::KUBELET_CLIENT.stem()))
+        {
+            step.run.extend(commands::forget_rotated_certificate(
+                &self.change.cluster.settings_on(host, Kubelet),
+            ));
         }
         // Not `start`, which would leave alone what a reused machine still runs.
         step = step.run(systemctl("restart", &programs));

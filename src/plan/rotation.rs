@@ -136,7 +136,8 @@ impl Rollout<'_> {
 
     fn replace_tokens(&mut self) {
         let note = "Mounted tokens renew themselves within an hour, so wait that long before the next stage. \
-                    Tokens in Secrets do not: this has them signed again. Give the new ones to whoever holds copies.";
+                    Tokens in Secrets do not: this has them signed again, and copies of the old ones stop working at once. \
+                    To avoid that gap, skip this, and replace each such Secret with a new one before the next stage.";
         let list = format!(
             "{KUBECTL} get secrets --all-namespaces --field-selector type=kubernetes.io/service-account-token \
              -o jsonpath='{{range .items[*]}}-n {{.metadata.namespace}} {{.metadata.name}}{{\"\\n\"}}{{end}}'"

@@ -89,7 +89,7 @@ pub struct Certificate {
     pub spki: Vec<u8>,
     pub negative_serial: bool,
     /// Go lets it sign: a CA, or a version 1 certificate, whose key usage does not forbid that.
-    pub(super) may_sign: bool,
+    pub may_sign: bool,
     pub(super) max_path_length: Option<u32>,
     pub(super) permitted: Subtrees,
     pub(super) excluded: Subtrees,

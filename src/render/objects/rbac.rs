@@ -23,10 +23,11 @@ pub fn for_components(cluster: &Cluster) -> Vec<Value> {
     };
     let mut objects = vec![bind("administrators", "cluster-admin", &[Subject::Group(ADMIN_GROUP)])];
 
-    let kubelet_role = if release.has_kubelet_admin_role() {
-        "system:kubelet-api-admin"
+    // The binding's name changes with its role, which an upgrade could not change in place.
+    let (kubelet_binding, kubelet_role) = if release.has_kubelet_admin_role() {
+        ("apiserver-to-kubelet", "system:kubelet-api-admin")
     } else {
-        "clustergen:kubelet-api-admin"
+        ("kubelet-api-admin", "clustergen:kubelet-api-admin")
     };
     if !release.has_kubelet_admin_role() {
         let resources = ["nodes/proxy", "nodes/stats", "nodes/log", "nodes/spec", "nodes/metrics"];
@@ -36,7 +37,7 @@ pub fn for_components(cluster: &Cluster) -> Vec<Value> {
             json!([{ "apiGroups": [""], "resources": resources, "verbs": ["*"] }]),
         ));
     }
-    objects.push(bind("apiserver-to-kubelet", kubelet_role, &[Subject::User(Leaf::KUBELET_CALLER)]));
+    objects.push(bind(kubelet_binding, kubelet_role, &[Subject::User(Leaf::KUBELET_CALLER)]));
 
     if !release.has_node_authorizer() {
         objects.push(bind("nodes", "system:node", &[Subject::Group("system:nodes")]));
