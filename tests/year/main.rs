@@ -1,0 +1,10 @@
+//! Changes to a cluster after its first render, through the command.
+
+mod diff;
+mod members;
+mod own_ca;
+mod refusals;
+mod renew;
+mod rotate;
+mod sealed;
+mod support;
