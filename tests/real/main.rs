@@ -13,3 +13,4 @@ mod import;
 mod pre_commit;
 mod spec_takes_effect;
 mod the_lab;
+mod year;
