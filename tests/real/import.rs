@@ -155,6 +155,10 @@ fn start_with_kubeadm(name: &str, site: &Path, etcd: OldEtcd) -> Lab {
     lend_ca("w1", "ca");
     phases("w1", &["kubeconfig kubelet", "kubelet-start"]);
     lab.host("w1").sh("cd /etc/kubernetes; rm pki/ca.key; sed -i s/192.0.2.31/192.0.2.11/ kubelet.conf");
+    for (host, _) in &HOSTS[..3] {
+        // kubeadm can blank a flag, but not leave it out.
+        lab.host(host).sh("sed -i '/=$/d' /etc/kubernetes/manifests/*.yaml");
+    }
     for host in ["cp1", "w1"] {
         lab.host(host).sh(KUBELET_PACKAGE);
     }
