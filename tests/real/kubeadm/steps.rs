@@ -21,6 +21,8 @@ ExecStart=/usr/bin/kubelet --kubeconfig=/etc/kubernetes/kubelet.conf --config=/v
 const CHECKS_OF_THE_MACHINE: &str = "SystemVerification,NumCPU,Mem,Swap,\
 FileContent--proc-sys-net-ipv4-ip_forward,FileContent--proc-sys-net-ipv6-conf-default-forwarding";
 
+const WAIT_FOR_APISERVER: &str = "until curl -fsk -m 5 https://localhost:6443/readyz; do sleep 0.5; done";
+
 const INIT: [&str; 11] = [
     "certs all",
     "kubeconfig all",
@@ -112,11 +114,21 @@ fn in_phases(host: &Host, verb: &str) -> String {
          kubeadm {verb} phase preflight --config /lab/preflight.yaml --ignore-preflight-errors={CHECKS_OF_THE_MACHINE} 2>&1"
     ));
     let config = host.sh(&format!("cat {CONFIG}"));
-    let phases = if verb == "init" { &INIT[..] } else { &JOIN[..] };
+    let phases = match verb {
+        "init" => &INIT[..],
+        _ if config.contains("\ncontrolPlane:") => &JOIN[..],
+        _ => &["kubelet-start"],
+    };
     // Only a whole run heeds `skipPhases`.
     for phase in phases.iter().filter(|phase| !config.contains(&format!("- {}\n", phase.replace(' ', "/")))) {
-        printed += &host.sh(&format!("kubeadm {verb} phase {phase} --config {CONFIG} 2>&1"));
+        printed += &match *phase {
+            // That phase takes no config when it runs alone.
+            "wait-control-plane" => host.sh(WAIT_FOR_APISERVER),
+            _ => host.sh(&format!("kubeadm {verb} phase {phase} --config {CONFIG} 2>&1")),
+        };
     }
+    // A whole join does this in a phase that cannot be run alone.
+    host.sh("rm -f /etc/kubernetes/bootstrap-kubelet.conf");
     printed
 }
 
@@ -127,6 +139,9 @@ fn mirror_apiserver(lab: &Lab, host: &Host) {
     pod["metadata"]["name"] = json!(format!("kube-apiserver-{}", host.name));
     let container = json!({"name": "kube-apiserver", "image": "absent", "imagePullPolicy": "Never"});
     pod["spec"] = json!({"nodeName": host.name, "containers": [container]});
-    let client = Client::new(lab);
-    lab.eventually("mirror pod", || client.any()?.create("/api/v1/namespaces/kube-system/pods", &pod));
+    let apiserver = Client::new(lab).any().unwrap();
+    // The controller manager may not have made the default service account yet.
+    let account = json!({"metadata": {"name": "default"}});
+    apiserver.create("/api/v1/namespaces/kube-system/serviceaccounts", &account).unwrap();
+    apiserver.create("/api/v1/namespaces/kube-system/pods", &pod).unwrap();
 }
