@@ -153,11 +153,14 @@ fn no_write_follows_a_symlink_or_a_forged_manifest_out_of_the_folder() {
 
 #[test]
 fn every_secret_is_private_and_hidden_from_git_under_any_umask() {
-    for umask in ["000", "077"] {
+    for (umask, install) in [("000", "systemd"), ("077", "systemd"), ("022", "kubeadm")] {
         let extra =
             "[apiserver.files]\n\"/etc/kubernetes/tokens.csv\" = { source = \"../tokens\", private = true }";
         let folder = Folder::new(&[
-            ("site/spec.toml", &spec(extra)),
+            (
+                "site/spec.toml",
+                &spec(extra).replace("[cluster]", &format!("[cluster]\ninstall = '{install}'")),
+            ),
             ("tokens", "hunter2"),
             (".gitignore", "/tokens"),
         ]);
