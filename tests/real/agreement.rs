@@ -3,11 +3,13 @@
 use std::{env, fs};
 
 use crate::harness::PATIENCE;
+use crate::site::Site;
 use crate::study::{self, Case};
 
 /// `None` if the cluster works, or else the line that shows why not.
 fn boot(name: &str, case: &Case) -> Option<String> {
-    let site = case.site();
+    let site = Site::render(&case.spec());
+    case.change(&site);
     // Still twice what the slowest probe needs on a working cluster.
     let (_lab, verdict) = site.try_boot(name, PATIENCE / 3);
     verdict.err().map(|failure| failure.to_string().split_whitespace().collect::<Vec<_>>().join(" "))
@@ -31,7 +33,7 @@ fn a_sample_of_broken_clusters_is_found_broken() {
 
 /// Boots the cases whose names start with `$CASE`, records their verdicts, and fails if one has changed.
 #[test]
-#[ignore = "takes half an hour"]
+#[ignore = "takes a quarter of an hour"]
 fn boot_every_case() {
     let start = env::var("CASE").unwrap_or_default();
     let mut cases = study::cases();
@@ -41,8 +43,8 @@ fn boot_every_case() {
     let mut changed = Vec::new();
     for (name, case) in cases {
         let seen = boot(&name, &case);
-        let works = case.danger.as_ref().map_or("works".into(), |danger| format!("works, but {danger}"));
-        println!("{name}: {}", seen.as_ref().unwrap_or(&works));
+        let notes = [case.danger, case.missed].into_iter().flatten().map(|note| format!(" ({note})"));
+        println!("{name}: {}{}", seen.as_deref().unwrap_or("works"), notes.collect::<String>());
         let mut verdicts = study::verdicts();
         if verdicts.insert(name.clone(), seen.clone()).is_some_and(|old| old.is_some() != seen.is_some()) {
             changed.push(name);

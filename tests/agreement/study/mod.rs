@@ -24,6 +24,8 @@ pub struct Case {
     /// Why a cluster that passes every probe still deserves a warning. Model-labelled.
     #[serde(rename = "unsafe")]
     pub danger: Option<String>,
+    /// Why lint does not find this fault.
+    pub missed: Option<String>,
 }
 
 fn newest() -> String {
@@ -50,18 +52,16 @@ impl Case {
         if self.kubernetes.starts_with("1.17.") { "3.4.3" } else { "3.5.16" }
     }
 
-    /// The rendered base, with the changes made.
-    pub fn site(&self) -> Site {
-        let site = Site::render(&self.spec());
+    /// Make the changes in a site rendered from `spec`.
+    pub fn change(&self, site: &Site) {
         // Otherwise lint could notice any change as mere drift from the kubeadm config.
         for host in fs::read_dir(site.rendered().join("hosts")).unwrap() {
             fs::remove_file(host.unwrap().path().join("etc/kubernetes/kubeadm.yaml")).ok();
         }
-        self.changes.iter().for_each(|change| change.make(&site));
-        site
+        self.changes.iter().for_each(|change| change.make(site));
     }
 
-    fn spec(&self) -> String {
+    pub fn spec(&self) -> String {
         let balanced = "endpoint = 'api.example.test:6443'";
         let (endpoint, others): (_, &[_]) = match self.base {
             Base::Single => ("", &[]),

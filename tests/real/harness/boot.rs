@@ -119,7 +119,7 @@ impl Lab {
     fn complaint(&self, programs: &[&str]) -> Option<String> {
         static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(
-                "(?i)x509:|tls:|unauthorized|forbidden|refused|no such host|mismatch|rejected|standalone",
+                "(?i)x509:|tls:|unauthorized|forbidden|refused|no such host|mismatch|rejected|error starting",
             )
             .unwrap()
         });

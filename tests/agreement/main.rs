@@ -1,0 +1,62 @@
+//! Holds lint to what the real programs made of each case. See docs/agreement.md.
+
+#[path = "../real/site.rs"]
+mod site;
+mod study;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::Command;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use site::Site;
+use study::Case;
+
+/// What lint reports above a note, as `[severity, rule, message]`.
+fn lint(case: &Case, base: &Site) -> Vec<[String; 3]> {
+    let site = Site::empty();
+    assert!(
+        Command::new("cp").arg("-R").arg(base.path().join(".")).arg(site.path()).status().unwrap().success()
+    );
+    case.change(&site);
+    let tree = site.rendered();
+    let versions = ["--kubernetes-version", &case.kubernetes, "--etcd-version", case.etcd()];
+    let output =
+        site.clustergen(&[&["lint", "--format", "json", tree.to_str().unwrap()], &versions[..]].concat());
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let findings =
+        report["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] != "note");
+    findings
+        .map(|finding| ["severity", "rule", "message"].map(|key| finding[key].as_str().unwrap().into()))
+        .collect()
+}
+
+#[test]
+fn lint_agrees_with_the_real_programs() {
+    let (cases, verdicts) = (study::cases(), study::verdicts());
+    assert!(cases.keys().eq(verdicts.keys()), "every case needs a verdict; see docs/agreement.md");
+    let specs: BTreeSet<_> = cases.values().map(Case::spec).collect();
+    let bases: BTreeMap<_, _> = specs.par_iter().map(|spec| (spec, Site::render(spec))).collect();
+
+    let surprise = |(name, case): (&String, &Case)| {
+        let (findings, seen) = (lint(case, &bases[&case.spec()]), &verdicts[name]);
+        let has_error = findings.iter().any(|[severity, ..]| severity == "error");
+        let agrees = match (seen, &case.danger) {
+            (Some(_), _) => has_error,
+            (None, Some(_)) => !findings.is_empty(),
+            (None, None) => !has_error,
+        };
+        println!("{agrees}\t{name}\t{findings:?}");
+        let truth = seen.as_deref().or(case.danger.as_deref()).unwrap_or("works");
+        match (agrees, &case.missed) {
+            (true, Some(_)) => {
+                Some(format!("{name} is no longer missed: update the case and docs/agreement.md"))
+            }
+            (false, None) => Some(format!("{name}\n  real: {truth}\n  lint: {findings:?}")),
+            _ => None,
+        }
+    };
+    let surprises: Vec<_> = cases.par_iter().filter_map(surprise).collect();
+    assert!(surprises.is_empty(), "{}", surprises.join("\n"));
+}
