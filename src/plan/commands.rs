@@ -43,7 +43,9 @@ pub fn health(cluster: &Cluster, memory: &Memory, host: &Host, program: Program)
         Program::Etcd => return etcd_health(memory.etcd.version),
         Program::Apiserver => {
             // With a certificate, so that it also works where anonymous callers are refused.
-            let path = if release.has_readyz() { "readyz" } else { "healthz" };
+            // Until there were roles for the components, only administrators could ask /healthz.
+            let older = if release.has_component_roles() { "healthz" } else { "version" };
+            let path = if release.has_readyz() { "readyz" } else { older };
             curl_as(&Leaf::APISERVER_TO_KUBELET, &format!("https://{}/{path}", cluster.api_socket(host)))
         }
         Program::ControllerManager if release.controller_manager_has_secure_port() && keeps_secure_port => {

@@ -33,29 +33,34 @@ impl Answer {
         self.from.is_none_or(|from| version >= from) && self.before.is_none_or(|before| version < before)
     }
 
-    /// Looks a question up in a compiled-in file. The test that `questions!` adds rules out the panics.
-    pub(super) fn load(file: &str, question: &str) -> Self {
-        let mut answers: BTreeMap<String, Self> = toml::from_str(file).expect("question files are valid");
-        answers.remove(question).expect("every question has an answer")
+    /// Reads a compiled-in file. The test that `questions!` adds rules out the panic, and a missing answer.
+    pub(super) fn load(file: &str) -> BTreeMap<String, Self> {
+        toml::from_str(file).expect("question files are valid")
     }
 }
 
 /// Adds one method per question to `Kubernetes` or `Etcd`. The method's name is its key in the file.
 macro_rules! questions {
     ($release:ident in $file:literal: $($(#[$doc:meta])* $question:ident,)+) => {
-        impl $crate::release::$release {
-            $(
-                $(#[$doc])*
-                pub fn $question(self) -> bool {
-                    use $crate::release::questions::Answer;
-                    static ANSWER: std::sync::LazyLock<Answer> = std::sync::LazyLock::new(|| {
-                        let file = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/profiles/questions/", $file));
-                        Answer::load(file, stringify!($question))
-                    });
-                    ANSWER.holds_for(self.0)
-                }
-            )+
-        }
+        const _: () = {
+            use std::collections::BTreeMap;
+            use std::sync::LazyLock;
+
+            use $crate::release::questions::Answer;
+
+            static ANSWERS: LazyLock<BTreeMap<String, Answer>> = LazyLock::new(|| {
+                Answer::load(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/profiles/questions/", $file)))
+            });
+
+            impl $crate::release::$release {
+                $(
+                    $(#[$doc])*
+                    pub fn $question(self) -> bool {
+                        ANSWERS[stringify!($question)].holds_for(self.0)
+                    }
+                )+
+            }
+        };
 
         #[cfg(test)]
         #[allow(non_snake_case)]

@@ -106,9 +106,7 @@ pub(super) fn across_hosts(cluster: &Cluster, findings: Vec<Finding>) -> Vec<Fin
         if !hosts.is_empty() {
             finding.message = format!("{} (likewise on {})", finding.message, list(hosts));
         }
-        finding
-            .locations
-            .extend(others.into_iter().map(|other| Location { label: first.label.clone(), ..other }));
+        finding.locations.extend(others);
         finding
     };
     groups.into_iter().map(join).collect()

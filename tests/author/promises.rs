@@ -205,7 +205,8 @@ fn check_needs_no_secrets_and_sees_every_kind_of_drift() {
     let certificate = "rendered/prod/hosts/cp1/etc/kubernetes/pki/apiserver.crt";
     let renewed = Folder::holding(folder.files(""));
     renewed.ok("certs renew --host cp1");
-    let drifts: [(&str, &dyn Fn(&Folder)); 7] = [
+    type Drift<'a> = &'a dyn Fn(&Folder);
+    let drifts: [(&str, Drift<'_>); 7] = [
         (certificate, &|clone| {
             clone.edit("spec.toml", "[users.alice]", "[users.alice]\n[apiserver]\nextra_sans = \"a.test\"")
         }),

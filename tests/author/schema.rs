@@ -39,7 +39,7 @@ fn the_schema_the_parser_and_the_manual_agree() {
         assert_eq!(known, keys, "{path}");
         for key in keys {
             assert!(
-                [format!("`{key}`"), format!(".{key}`"), format!("[{key}")]
+                [format!("`{key}`"), format!(".{key}`"), format!("[{key}"), format!(".{key}]")]
                     .iter()
                     .any(|form| manual.contains(form)),
                 "{path}.{key}"

@@ -283,7 +283,7 @@ fn to_kubelet<'a>(apiserver: Running<'a>, kubelet: Running<'a>) -> Option<Dial<'
         "kubelet-client-certificate",
     );
     let trust = if matches!(dial.trust, Trust::System) { Trust::Anything } else { dial.trust.clone() };
-    (kubelet.is_on("enable-server", true) != Some(false)).then(|| Dial {
+    (kubelet.is_on("enable-server", true) != Some(false)).then_some(Dial {
         target: Some(kubelet),
         trust,
         ..dial

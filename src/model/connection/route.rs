@@ -11,6 +11,7 @@ use crate::release::Program;
 /// Where a balancer usually listens when it shares a host with an apiserver.
 const BALANCER_PORTS: [u16; 6] = [443, 7443, 7445, 8443, 9443, 16443];
 
+#[expect(clippy::large_enum_variant, reason = "a route is matched as soon as it is made, and never stored")]
 pub(super) enum Route<'a> {
     To {
         servers: Vec<Endpoint<'a>>,
@@ -32,14 +33,17 @@ enum Claim {
     Stated,
 }
 
+/// A URL, and the folders that dial its host and port.
+type Dialled<'a> = (Written<Url>, HashSet<&'a str>);
+
 pub(super) struct Network<'a> {
     owners: HashMap<String, (Claim, Vec<&'a Host>)>,
     apiservers: Vec<Endpoint<'a>>,
     etcds: Vec<Endpoint<'a>>,
     /// Hosts that etcd members list but the tree does not show. None if some list is unknown.
     absent_members: Option<HashSet<String>>,
-    /// For each host in a URL of the API: its ports, each with one such URL and the folders that dial it.
-    api_urls: HashMap<String, HashMap<u16, (Written<Url>, HashSet<&'a str>)>>,
+    /// For each host in a URL of the API, by port.
+    api_urls: HashMap<String, HashMap<u16, Dialled<'a>>>,
     endpoints: HashSet<Url>,
 }
 

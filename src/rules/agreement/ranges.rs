@@ -221,22 +221,19 @@ fn disagreements(holders: Vec<(Running<'_>, Ranges)>, name: &str, severity: Seve
         .iter()
         .filter_map(|(running, ranges)| Some(((*running, ranges.first()?), ranges.first()?.value)));
     let kind = if name == SERVICES { "service" } else { "pod" };
-    let finding =
-        |((odd, ours), (usual, theirs)): ((Running<'_>, &Written<IpNet>), (Running<'_>, &Written<IpNet>))| {
-            let label = |running: Running<'_>, label: &'static str| {
-                if running.setting(name).is_some() { label } else { "not set, so the default applies" }
-            };
-            let finding = RANGE_MISMATCH
-                .finding(format!(
-                    "{odd} has the {kind} range {}, but {usual} has {}",
-                    ours.value, theirs.value
-                ))
-                .severity(severity);
-            finding
-                .at(&ours.place, label(odd, "this range"))
-                .at(&theirs.place, label(usual, "the other range"))
-                .help(format!("Set {} to the same range on both.", odd.spelling(name)))
+    type Stated<'a> = (Running<'a>, &'a Written<IpNet>);
+    let finding = |((odd, ours), (usual, theirs)): (Stated<'_>, Stated<'_>)| {
+        let label = |running: Running<'_>, label: &'static str| {
+            if running.setting(name).is_some() { label } else { "not set, so the default applies" }
         };
+        let finding = RANGE_MISMATCH
+            .finding(format!("{odd} has the {kind} range {}, but {usual} has {}", ours.value, theirs.value))
+            .severity(severity);
+        finding
+            .at(&ours.place, label(odd, "this range"))
+            .at(&theirs.place, label(usual, "the other range"))
+            .help(format!("Set {} to the same range on both.", odd.spelling(name)))
+    };
     odd_ones(firsts).into_iter().map(finding).collect()
 }
 

@@ -37,7 +37,8 @@ static FOREIGN_ADDRESS: Rule = Rule {
 pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
     let machines = || cluster.hosts.iter().filter(|host| host.is_machine);
     let mut findings: Vec<Finding> = cluster.hosts.iter().filter_map(clash).collect();
-    let mut owners: HashMap<IpAddr, (&Host, Option<(Program, Written<IpAddr>)>)> = machines()
+    type Claim = (Program, Written<IpAddr>);
+    let mut owners: HashMap<IpAddr, (&Host, Option<Claim>)> = machines()
         .flat_map(|host| host.addresses.iter().map(move |&address| (address, (host, None))))
         .collect();
     for running in cluster.processes().filter(|running| running.host.is_machine && running.on_host_network())
