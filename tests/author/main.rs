@@ -5,6 +5,7 @@ mod content;
 mod export;
 #[path = "../inspect/folder.rs"]
 mod folder;
+mod formats;
 mod golden;
 mod init;
 mod promises;
