@@ -7,6 +7,7 @@ mod site;
 mod study;
 
 mod agreement;
+mod crashes;
 mod delivery;
 mod examples;
 mod import;
