@@ -1,6 +1,6 @@
 //! An Ansible inventory that describes the hosts, and the playbook that brings them to that state.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
@@ -99,17 +99,11 @@ fn services(
 fn service(saved: Saved<'_>, host: &Host, parts: &[&Installed], start: &[String], check: &[String]) -> Value {
     let is_used = |path: &str| parts.iter().any(|part| part.files.iter().any(|file| file == path));
     let files: Vec<(&str, &Output)> = saved.files_on(host).filter(|(path, _)| is_used(path)).collect();
-    let folders: BTreeSet<&str> = files
-        .iter()
-        .filter_map(|(path, _)| Some(path.rsplit_once('/')?.0))
-        .filter(|folder| !folder.is_empty())
-        .collect();
     let records =
         parts.iter().filter_map(|part| saved.manifest.services.get(&(host.name.clone(), part.program)));
     let state: String =
         records.map(|record| format!("{} {} {}\n", record.version, record.settings, record.inputs)).collect();
     json!({
-        "folders": folders,
         "files": files.iter().map(|(path, file)| (path.to_string(), json!(format!("0{:o}", file.mode())))).collect::<Map<_, _>>(),
         "digest": short_digest(state.as_bytes()),
         "start": start,
