@@ -1,4 +1,4 @@
-//! The README's session and the manual's specs, run as a new user would run them.
+//! The README's walkthrough and the manual's specs, run as a new user would run them.
 
 use std::fs;
 use std::path::Path;
@@ -12,13 +12,13 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_readmes_session_prints_what_it_shows() {
+fn the_readmes_walkthrough_prints_what_it_shows() {
     let folder = Folder::new(&[]);
     let programs = Path::new(env!("CARGO_BIN_EXE_clustergen")).parent().unwrap();
     let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
-    let session = format!("\n{}", blocks("README.md", "console").concat());
+    let walkthrough = format!("\n{}", blocks("README.md", "console").concat());
     let commands: Vec<_> =
-        session.split("\n$ ").skip(1).map(|part| part.split_once('\n').unwrap_or((part, ""))).collect();
+        walkthrough.split("\n$ ").skip(1).map(|part| part.split_once('\n').unwrap_or((part, ""))).collect();
     assert!(commands.len() > 3);
     for (command, expected) in commands {
         let run = Run::of(folder.command("sh", "-c").arg(command).env("PATH", &path));
