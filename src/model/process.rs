@@ -21,6 +21,8 @@ pub struct Process {
     /// Every flag as it was given, `ETCD_*` variables included, in order.
     pub flags: Vec<Flag>,
     pub positionals: Vec<Word>,
+    /// The names in its environment.
+    pub variables: Vec<String>,
     /// What is in force once flags and config files have overruled each other, by flag name.
     pub settings: Vec<Flag>,
     /// No template or missing file can add flags, so what is not set is absent.
@@ -152,6 +154,7 @@ impl Process {
             arguments: Vec::new(),
             flags: Vec::new(),
             positionals: Vec::new(),
+            variables: Vec::new(),
             settings: Vec::new(),
             complete: true,
             config: Config::Absent,

@@ -8,6 +8,7 @@ use crate::release::{self, Program};
 /// Fills in `flags` and `positionals` from `arguments`.
 pub fn read(process: &mut Process, environment: &Environment, versions: Versions) {
     let program = process.program;
+    process.variables = environment.keys().cloned().collect();
     if program == Program::Etcd {
         process.flags.extend(variables(environment));
     }

@@ -43,6 +43,8 @@ questions! {
     /// kubeadm chooses a node mask to suit an IPv6 pod range.
     kubeadm_fits_node_mask,
     kubeadm_defaults_to_systemd_cgroups,
+    /// The kubelet refuses `--config-dir` unless a variable turns that on.
+    kubelet_drop_ins_need_variable,
 }
 
 questions! {

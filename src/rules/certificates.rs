@@ -306,7 +306,6 @@ fn service_name(apiserver: Running<'_>) -> Option<Finding> {
         let finding = SERVER_NAME_MISMATCH
             .finding(format!("the certificate of {apiserver} does not cover {NAME}, which many pods dial"));
         finding
-            .severity(Severity::Warning)
             .at(&served.value.place, format!("does not cover {NAME}"))
             .at(&served.place, "served here")
             .help(format!("Reissue the certificate with {NAME}."))

@@ -150,11 +150,16 @@ pub(super) fn check(cluster: &Cluster) -> Vec<Finding> {
     let in_the_clear = known
         .iter()
         .filter(|(_, config)| keys(*config, "secrets").first().is_some_and(|key| key.provider == "identity"));
-    findings.extend(in_the_clear.map(|(apiserver, _)| {
-        let finding = UNENCRYPTED.finding(format!("{apiserver} stores Secrets in the clear"));
-        finding
-            .at(apiserver.place_of(SETTINGS[0]), "no encrypting provider comes first")
-            .help("Set --encryption-provider-config.")
+    findings.extend(in_the_clear.map(|(apiserver, config)| {
+        let finding = UNENCRYPTED
+            .finding(format!("{apiserver} stores Secrets in the clear"))
+            .at(apiserver.place_of(SETTINGS[0]), "no encrypting provider comes first");
+        // A key that is there but unused gives a false sense of safety.
+        if keys(*config, "secrets").iter().any(|key| key.provider != "identity") {
+            let help = "Once every apiserver has the key, put its provider before `identity`.";
+            return finding.severity(Severity::Warning).help(help);
+        }
+        finding.help("Set --encryption-provider-config.")
     }));
     findings
 }

@@ -49,7 +49,7 @@ const ALLOWED_LABELS: [&str; 10] = [
 ];
 
 pub(super) fn check(kubelet: Running<'_>) -> Vec<Finding> {
-    let checks = [labels, static_pods, api_client, node_addresses, image_thresholds, reservations];
+    let checks = [labels, static_pods, api_client, drop_ins, node_addresses, image_thresholds, reservations];
     checks.into_iter().filter_map(|check| check(kubelet)).collect()
 }
 
@@ -132,6 +132,23 @@ fn api_client(kubelet: Running<'_>) -> Option<Finding> {
         || kubelet.setting("bootstrap-kubeconfig").is_some();
     missing(kubelet, "kubeconfig", "which it needs to check its callers by webhook")
         .filter(|_| uses_webhook && !has_default && !kubelet.joins_cluster())
+}
+
+fn drop_ins(kubelet: Running<'_>) -> Option<Finding> {
+    const VARIABLE: &str = "KUBELET_CONFIG_DROPIN_DIR_ALPHA";
+    let flag = kubelet.setting("config-dir")?;
+    let is_refused = kubelet.kubernetes()?.kubelet_drop_ins_need_variable()
+        && kubelet.origin == Origin::Unit
+        && kubelet.complete
+        && !kubelet.variables.iter().any(|name| name == VARIABLE);
+    is_refused.then(|| {
+        MISSING_SETTING
+            .finding(format!(
+                "{kubelet} exits, because on this release --config-dir needs the variable {VARIABLE}"
+            ))
+            .at(&flag.place, "needs the variable")
+            .help(format!("Add Environment={VARIABLE}=on to the unit."))
+    })
 }
 
 fn node_addresses(kubelet: Running<'_>) -> Option<Finding> {
