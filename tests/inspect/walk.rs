@@ -38,12 +38,12 @@ fn sees_hidden_and_ignored_files_but_not_what_tools_keep() {
 
 #[test]
 fn links_resolve_inside_their_host() {
-    let folder = Folder::new(&[("h/var/pki/a", "host"), ("common", "common"), ("h/etc/hostname", "h")]);
+    let folder = Folder::new(&[("h/var/pki/a", "host"), ("shelf", "shelf"), ("h/etc/hostname", "h")]);
     link(&folder, "h/etc/absolute", "/var/pki/a");
     link(&folder, "h/etc/climbing", "../../../../../../../../../etc/hostname");
     link(&folder, "h/etc/ssl", "/var/pki");
     link(&folder, "h/etc/through", "ssl/a");
-    link(&folder, "h/etc/common", "../../common");
+    link(&folder, "h/etc/shelf", "../../shelf");
     link(&folder, "h/etc/masked.service", "/dev/null");
     link(&folder, "h/etc/multi-user.target.wants/a", "/var/pki/a");
     let (files, unchecked) = walk(&folder, "");
@@ -52,7 +52,7 @@ fn links_resolve_inside_their_host() {
         "climbing=h",
         "hostname=h",
         "masked.service=",
-        "common=common",
+        "shelf=shelf",
         "ssl/a=host",
         "through=host",
     ];
