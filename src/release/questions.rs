@@ -26,6 +26,8 @@ pub enum Evidence {
     Source,
     /// Read in upstream's documentation or changelogs.
     Documented,
+    /// The boundary has not been checked against upstream.
+    Unconfirmed,
 }
 
 impl Answer {
