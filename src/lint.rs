@@ -8,6 +8,8 @@ use time::OffsetDateTime;
 use crate::files::FileSet;
 use crate::finding::{Finding, Unchecked};
 use crate::model::{Cluster, Model};
+use crate::pki::x509::Pems;
+use crate::progress::Task;
 use crate::read::embedded::{self, Expansion};
 use crate::read::{self, Versions};
 use crate::release::{Etcd, Kubernetes};
@@ -22,6 +24,8 @@ pub struct Options {
     pub upgrade_to: Option<Kubernetes>,
     /// The moment at which certificates must be valid. Without one, dates go unchecked.
     pub now: Option<OffsetDateTime>,
+    /// Share it between passes over the same files.
+    pub pems: Pems,
 }
 
 #[derive(Debug, Default)]
@@ -46,10 +50,16 @@ pub fn model(files: &FileSet, options: &Options) -> Model {
 }
 
 fn read_with(files: &FileSet, unpacked: &Expansion, options: &Options) -> Model {
-    read::model(files, unpacked, Versions { kubernetes: options.kubernetes, etcd: options.etcd })
+    read::model(
+        files,
+        unpacked,
+        Versions { kubernetes: options.kubernetes, etcd: options.etcd },
+        &options.pems,
+    )
 }
 
 pub fn check(files: &FileSet, options: &Options) -> Outcome {
+    let _task = Task::new("Checking that the files agree");
     let unpacked = embedded::expand(files);
     let mut model = read_with(files, &unpacked, options);
     let judge = |cluster: &mut Cluster| {
@@ -65,6 +75,8 @@ pub fn check(files: &FileSet, options: &Options) -> Outcome {
         files: model.files,
         connections: reports.iter().map(|report| report.connections).sum(),
     };
+    // Freeing a large model takes a while, and nothing has to wait for that.
+    rayon::spawn(move || drop(model.clusters));
     let mut findings: Vec<Finding> = unpacked.broken.iter().map(rules::unreadable).collect();
     let mut unchecked: Vec<Unchecked> =
         model.unchecked.into_iter().chain(unpacked.unchecked.clone()).collect();

@@ -2,6 +2,7 @@
 
 mod author;
 mod inspect;
+mod meters;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -38,22 +39,22 @@ enum Verdict {
     Faulty,
 }
 
+/// Whoever read the output has seen enough, as with `| head`.
+fn reader_has_left(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
 pub fn main() -> ExitCode {
-    let result = match Arguments::parse().command {
+    let command = Arguments::parse().command;
+    meters::show_on_a_terminal();
+    let result = match command {
         Command::Author(command) => command.run(),
         Command::Inspect(command) => command.run(),
     };
     match result {
         Ok(Verdict::Fine) => ExitCode::SUCCESS,
         Ok(Verdict::Faulty) => ExitCode::from(1),
-        // Whoever read the output has seen enough, as with `| head`.
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::from(BROKEN_PIPE)
-        }
+        Err(error) if reader_has_left(&error) => ExitCode::from(BROKEN_PIPE),
         Err(error) => {
             for line in format!("error: {error:#}").lines() {
                 let _ = writeln!(anstream::stderr(), "{}", crate::report::printable(line));

@@ -9,11 +9,12 @@ use std::ops::Range;
 use crate::files::FileSet;
 use crate::lint::{self, Options};
 use crate::model::Cluster;
+use crate::progress::Task;
 use crate::release::Program;
 use links::{End, Link};
 
 /// Workers that are alike share one box from this many on.
-const SMALLEST_POOL: usize = 3;
+pub const SMALLEST_POOL: usize = 3;
 
 #[derive(Default)]
 pub struct Graph {
@@ -67,11 +68,17 @@ enum State {
 
 impl Graph {
     pub fn of(files: &FileSet, options: &Options) -> Self {
+        Self::of_sample(files, options, &HashMap::new())
+    }
+
+    /// `left_out` says, by host name, how many more workers are like that one, and are not among `files`.
+    pub fn of_sample(files: &FileSet, options: &Options, left_out: &HashMap<&str, usize>) -> Self {
+        let _task = Task::new("Drawing the connections");
         let mut graph = Self::default();
         let clusters = lint::model(files, options).clusters;
         for cluster in &clusters {
             let mut links = links::of(cluster, options.now);
-            let pools = pools(cluster, &links);
+            let pools = pools(cluster, &links, left_out);
             let is_drawn = |end: &End| end.host.is_none_or(|host| pools.contains_key(&host));
             links.retain(|link| is_drawn(&link.from) && is_drawn(&link.to));
             for link in links.iter_mut().filter(|link| link.from.host.is_some_and(|host| pools[&host] > 1)) {
@@ -177,7 +184,7 @@ impl Graph {
 /// The hosts to draw, each with the number of hosts that it stands for.
 type Pools = BTreeMap<usize, usize>;
 
-fn pools(cluster: &Cluster, links: &[Link]) -> Pools {
+fn pools(cluster: &Cluster, links: &[Link], left_out: &HashMap<&str, usize>) -> Pools {
     let mut traits = vec![Vec::new(); cluster.hosts.len()];
     for Link { from, to, identity, state } in links {
         for host in from.host.into_iter().chain(to.host) {
@@ -196,7 +203,8 @@ fn pools(cluster: &Cluster, links: &[Link]) -> Pools {
     let mut pools = BTreeMap::new();
     for hosts in alike.into_values() {
         if hosts.len() >= SMALLEST_POOL {
-            pools.insert(hosts[0], hosts.len());
+            let more = hosts.iter().filter_map(|&host| left_out.get(&*cluster.hosts[host].name));
+            pools.insert(hosts[0], hosts.len() + more.sum::<usize>());
         } else {
             pools.extend(hosts.into_iter().map(|host| (host, 1)));
         }

@@ -126,14 +126,15 @@ pub fn import(files: &FileSet, options: &Options) -> Result<Imported, Refusal> {
     keys::describe(&survey, &mut draft);
 
     let bare = draft.cluster(Install::Systemd)?;
-    let mut store = keys::store(&survey, Workshop { cluster: &bare, now: options.now }, notes)?;
+    let mut store =
+        keys::store(&survey, Workshop { cluster: &bare, now: options.now, pems: &reading.pems }, notes)?;
     let (_, baseline) = rendered(&bare, &store)?;
     network::extra_names(&survey, &bare, &mut draft, notes);
     settings::carry(&survey, &baseline, options.install, &mut draft, notes);
 
     let cluster = draft.cluster(options.install)?;
     let first = memory(&cluster, &store)?.first_control_plane;
-    let workshop = Workshop { cluster: &cluster, now: options.now };
+    let workshop = Workshop { cluster: &cluster, now: options.now, pems: &reading.pems };
     workshop.update_leaves(&mut store, &pki::requests(&cluster, &first), None).map_err(Refusal::of)?;
     let (memory, rendered) = rendered(&cluster, &store)?;
     let record = StoreRecord { digest: lock::digest(&store.to_text()), recipients: BTreeSet::new() };

@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::{Arc, LazyLock};
 
 use super::{Process, Setting, Written, is_placeholder};
 use crate::files::Place;
+use crate::memo::Memo;
 use crate::pki::x509::Certificate;
 use crate::release::Kubernetes;
 use crate::yaml::read::Node;
@@ -198,7 +200,7 @@ impl Rbac {
             let beyond = request.resource.starts_with("nodes") || request.resource.starts_with('/');
             match built_in_rules(release, role) {
                 None if beyond && matches!(role, "view" | "edit" | "admin") => Decision::Denied,
-                rules => decide(rules.as_ref()),
+                rules => decide(rules.as_deref()),
             }
         });
         supplied.iter().map(|role| decide(role.rules.as_ref())).chain(built_in).max().unwrap_or_else(|| {
@@ -244,16 +246,20 @@ fn built_in_roles(release: Kubernetes, identity: &Identity) -> impl Iterator<Ite
         .chain(kubelet_client.then_some("system:kubelet-api-admin"))
 }
 
-fn built_in_rules(release: Kubernetes, role: &str) -> Option<Vec<PolicyRule>> {
-    let owned = |list: Vec<&str>| list.into_iter().map(str::to_owned).collect();
-    let rules = release.built_in_rules(role)?.into_iter().map(|rule| PolicyRule {
-        verbs: owned(rule.verbs),
-        groups: owned(rule.api_groups),
-        resources: owned(rule.resources),
-        names: owned(rule.resource_names),
-        urls: owned(rule.urls),
-    });
-    Some(rules.collect())
+fn built_in_rules(release: Kubernetes, role: &str) -> Option<Arc<Vec<PolicyRule>>> {
+    type ByRole = Memo<String, Option<Arc<Vec<PolicyRule>>>>;
+    static KNOWN: LazyLock<Memo<Kubernetes, ByRole>> = LazyLock::new(Memo::default);
+    KNOWN.get(&release, Memo::default).get(role, || {
+        let owned = |list: Vec<&str>| list.into_iter().map(str::to_owned).collect();
+        let rules = release.built_in_rules(role)?.into_iter().map(|rule| PolicyRule {
+            verbs: owned(rule.verbs),
+            groups: owned(rule.api_groups),
+            resources: owned(rule.resources),
+            names: owned(rule.resource_names),
+            urls: owned(rule.urls),
+        });
+        Some(Arc::new(rules.collect()))
+    })
 }
 
 impl Process {

@@ -1,5 +1,6 @@
 //! The key store: every key and certificate of a cluster, as one versioned TOML document.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -89,7 +90,8 @@ impl Store {
             format: u32,
         }
         // A backup may have changed the line ends, which would otherwise reach the certificates.
-        let text = &text.replace('\r', "");
+        let text =
+            &if text.contains('\r') { Cow::Owned(text.replace('\r', "")) } else { Cow::Borrowed(text) };
         match toml::from_str::<Self>(text) {
             Ok(store) if store.format == FORMAT => Ok(store),
             _ => Err(match toml::from_str(text) {

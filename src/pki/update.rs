@@ -9,11 +9,12 @@ use rcgen::PublicKeyData;
 use time::OffsetDateTime;
 
 use super::issue::{self, Signer};
-use super::x509::{Certificate, Pem};
+use super::x509::{Certificate, Pem, Pems};
 use super::{
     Authority, EncryptionKey, Error, Issued, KeyType, Keyset, Pair, Request, SigningKey, Store, random,
     to_pem,
 };
+use crate::progress::Task;
 use crate::spec::{Cluster, Install, OwnCa};
 
 /// Makes a cluster's keys at one moment.
@@ -21,6 +22,7 @@ use crate::spec::{Cluster, Install, OwnCa};
 pub struct Workshop<'a> {
     pub cluster: &'a Cluster,
     pub now: OffsetDateTime,
+    pub pems: &'a Pems,
 }
 
 /// Which certificates to issue afresh although they still say what they must.
@@ -44,6 +46,7 @@ impl Renewal {
 impl Workshop<'_> {
     /// A store with the CAs and the cluster-wide keys, and no leaves yet.
     pub fn new_store(self) -> Result<Store, Error> {
+        let _task = Task::new("Making the CAs");
         let (authorities, service_account) = rayon::join(
             || {
                 Authority::ALL
@@ -118,20 +121,24 @@ impl Workshop<'_> {
         let key_type = self.cluster.pki.key;
         let is_current = |request: &Request, issued: &Issued| {
             issued.issuer == signers[&request.authority].0
-                && Pem::parse(issued.cert.as_bytes()).certificates().next().is_some_and(|certificate| {
+                && self.pems.parse(issued.cert.as_bytes()).certificates().next().is_some_and(|certificate| {
                     request.is_met_by(certificate)
                         && certificate.public_key.algorithm == key_type.algorithm()
                         && !renewal.is_some_and(|renewal| renewal.covers(&request.id, certificate))
                 })
         };
-        let fresh: Vec<(String, Issued)> = (requests.par_iter())
-            .filter(|request| {
-                !store.leaves.get(&request.id).is_some_and(|issued| is_current(request, issued))
-            })
-            .map(|request| {
-                Ok((request.id.clone(), signers[&request.authority].1.issue(request, key_type, self.now)?))
-            })
-            .collect::<Result<_, Error>>()?;
+        let is_due = |request: &&Request| {
+            !store.leaves.get(&request.id).is_some_and(|issued| is_current(request, issued))
+        };
+        let due: Vec<&Request> = requests.par_iter().filter(is_due).collect();
+        let task = Task::counted("Issuing certificates", due.len());
+        let issue = |request: &Request| {
+            let issued = signers[&request.authority].1.issue(request, key_type, self.now)?;
+            task.advance();
+            Ok((request.id.clone(), issued))
+        };
+        // One at a time, because the time to find an RSA key varies widely.
+        let fresh: Vec<_> = due.into_par_iter().with_max_len(1).map(issue).collect::<Result<_, Error>>()?;
 
         let needed: BTreeSet<&str> = requests.iter().map(|request| request.id.as_str()).collect();
         store.leaves.retain(|id, _| needed.contains(id.as_str()));
@@ -157,7 +164,7 @@ impl Workshop<'_> {
             }
         }
         let has_expired = |issued: &Issued| {
-            Pem::parse(issued.cert.as_bytes()).certificates().any(|found| found.not_after <= self.now)
+            self.pems.parse(issued.cert.as_bytes()).certificates().any(|found| found.not_after <= self.now)
         };
         match store.leaves.par_iter().filter(|(_, issued)| has_expired(issued)).count() {
             0 => {}

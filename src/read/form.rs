@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::bytes::RegexSet;
+use memchr::memmem::Finder;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -55,6 +55,18 @@ const IGNORED_ENDINGS: [&str; 34] = [
     ".dpkg-dist",
 ];
 
+/// All that comes before a word, and all that comes after it.
+type Mention<'a> = (&'a [u8], &'a [u8]);
+
+/// Every file of a repository passes through here, and a few searches for plain words cost a tenth of one
+/// regular expression for them all.
+macro_rules! mentions {
+    ($bytes:ident, $word:literal) => {{
+        static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new($word));
+        FINDER.find_iter($bytes).map(|at| (&$bytes[..at], &$bytes[at + $word.len()..]))
+    }};
+}
+
 pub fn without_template_ending(path: &str) -> &str {
     TEMPLATE_ENDINGS.iter().find_map(|ending| path.strip_suffix(ending)).unwrap_or(path)
 }
@@ -69,23 +81,6 @@ pub fn folder(path: &str) -> &str {
 }
 
 pub fn form(path: &str, bytes: &[u8]) -> Option<Form> {
-    static MARKS: LazyLock<RegexSet> = LazyLock::new(|| {
-        let kind = r#"kind"?[ \t]*:[ \t]*["']?"#;
-        let configuration = "(Cluster|Init|Join|Master|Node|Kubelet|KubeProxy|KubeScheduler|Encryption|Authentication|Authorization)";
-        let patterns = [
-            r"^[ \t]*\[Service\]".to_owned(),
-            format!(r"{kind}({configuration}Configuration|EncryptionConfig|(Cluster)?Role(Binding)?)\b"),
-            format!(r"{kind}Pod\b"),
-            r"etcd|kube-(apiserver|controller-manager|scheduler|proxy)|hyperkube".to_owned(),
-            r#"^(clusters[ \t]*:)|"clusters"[ \t]*:"#.to_owned(),
-            r#"(current-context|contexts)"?[ \t]*:"#.to_owned(),
-            r"^(listen-(client|peer)-urls|advertise-client-urls|initial-cluster)[ \t]*:".to_owned(),
-            r"^[ \t]*(export +)?(ETCD_(NAME|LISTEN_\w+|INITIAL_\w+|ADVERTISE_\w+)|ETCDCTL_ENDPOINTS?|KUBE\w*_(ARGS|OPTS))=".to_owned(),
-        ];
-        // A byte order mark must not hide the first line.
-        let patterns = patterns.map(|pattern| format!("(?m-u){}", pattern.replace('^', r"^(\xEF\xBB\xBF)?")));
-        RegexSet::new(patterns).expect("the patterns are valid")
-    });
     let name = without_template_ending(path);
     let is_pod_folder = folder(path).ends_with("etc/kubernetes/manifests/");
     if bytes.starts_with(b"#!")
@@ -93,16 +88,111 @@ pub fn form(path: &str, bytes: &[u8]) -> Option<Form> {
     {
         return None;
     }
+    // A byte order mark must not hide the first line.
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let is_yaml = [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending));
-    let marks = MARKS.matches(bytes);
-    let has = |index| marks.matched(index);
-    if has(0) && !is_yaml {
+    if !is_yaml && mentions!(bytes, "[Service]").any(|(before, _)| starts_line(trim_end(before))) {
         Some(Form::Unit)
-    } else if has(1) || (has(2) && has(3)) || (has(4) && has(5)) {
+    } else if has_cluster_object(bytes) || is_kubeconfig(bytes) {
         Some(Form::Documents)
-    } else if has(6) {
+    } else if is_etcd_config(bytes) {
         Some(Form::EtcdConfig)
     } else {
-        (has(7) && !is_yaml).then_some(Form::Environment)
+        (!is_yaml && is_environment(bytes)).then_some(Form::Environment)
     }
+}
+
+fn has_cluster_object(bytes: &[u8]) -> bool {
+    const CONFIGURATIONS: [&str; 11] = [
+        "Cluster",
+        "Init",
+        "Join",
+        "Master",
+        "Node",
+        "Kubelet",
+        "KubeProxy",
+        "KubeScheduler",
+        "Encryption",
+        "Authentication",
+        "Authorization",
+    ];
+    const OTHERS: [&str; 5] =
+        ["EncryptionConfig", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"];
+    let mut has_pod = false;
+    for value in mentions!(bytes, "kind").filter_map(|(_, after)| value_of_key(after)) {
+        let kind = word(value.strip_prefix(b"\"").or(value.strip_prefix(b"'")).unwrap_or(value));
+        if OTHERS.contains(&kind)
+            || kind.strip_suffix("Configuration").is_some_and(|of| CONFIGURATIONS.contains(&of))
+        {
+            return true;
+        }
+        has_pod |= kind == "Pod";
+    }
+    let programs =
+        ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "hyperkube"];
+    has_pod && programs.iter().any(|program| memchr::memmem::find(bytes, program.as_bytes()).is_some())
+}
+
+fn is_kubeconfig(bytes: &[u8]) -> bool {
+    let is_key = |(_, after): Mention<'_>| value_of_key(after).is_some();
+    mentions!(bytes, "clusters")
+        .filter(|(before, _)| starts_line(before) || before.ends_with(b"\""))
+        .any(is_key)
+        && mentions!(bytes, "current-context").chain(mentions!(bytes, "contexts")).any(is_key)
+}
+
+fn is_etcd_config(bytes: &[u8]) -> bool {
+    let is_url_key = |(before, after): Mention<'_>| {
+        ["listen-client", "listen-peer", "advertise-client"].iter().any(|start| {
+            before.strip_suffix(start.as_bytes()).is_some_and(starts_line) && value_of_key(after).is_some()
+        })
+    };
+    mentions!(bytes, "-urls").any(is_url_key)
+        || mentions!(bytes, "initial-cluster")
+            .any(|(before, after)| starts_line(before) && value_of_key(after).is_some())
+}
+
+fn is_environment(bytes: &[u8]) -> bool {
+    // The rest of a variable's name, where the mention starts an assignment.
+    fn assigned<'a>((before, after): Mention<'a>) -> Option<&'a str> {
+        let before = trim_end(before);
+        let rest =
+            starts_line(before.strip_suffix(b"export").map_or(before, trim_end)).then(|| word(after))?;
+        (after.get(rest.len()) == Some(&b'=')).then_some(rest)
+    }
+    let is_etcds = |rest: &str| {
+        matches!(rest, "_NAME" | "CTL_ENDPOINT" | "CTL_ENDPOINTS")
+            || ["_LISTEN_", "_INITIAL_", "_ADVERTISE_"].iter().any(|start| rest.starts_with(start))
+    };
+    mentions!(bytes, "ETCD").filter_map(assigned).any(is_etcds)
+        || mentions!(bytes, "KUBE")
+            .filter_map(assigned)
+            .any(|rest| rest.ends_with("_ARGS") || rest.ends_with("_OPTS"))
+}
+
+fn starts_line(before: &[u8]) -> bool {
+    matches!(before, [] | [.., b'\n'])
+}
+
+/// What follows the colon, if `after` is the rest of a YAML or JSON key.
+fn value_of_key(after: &[u8]) -> Option<&[u8]> {
+    trim_start(after.strip_prefix(b"\"").unwrap_or(after)).strip_prefix(b":").map(trim_start)
+}
+
+/// The letters, digits and underscores that `bytes` starts with.
+fn word(bytes: &[u8]) -> &str {
+    let length = bytes.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+    std::str::from_utf8(&bytes[..length]).unwrap_or_default()
+}
+
+fn is_blank(byte: &&u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}
+
+fn trim_start(bytes: &[u8]) -> &[u8] {
+    &bytes[bytes.iter().take_while(is_blank).count()..]
+}
+
+fn trim_end(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.len() - bytes.iter().rev().take_while(is_blank).count()]
 }

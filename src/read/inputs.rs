@@ -8,7 +8,7 @@ use crate::files::{File, Place};
 use crate::model::{
     Container, Content, Expect, Flag, Input, Material, Process, Source, Word, Written, is_placeholder,
 };
-use crate::pki::x509::{Item, Pem};
+use crate::pki::x509::Item;
 use crate::release::Program;
 
 const fn certificate(key: &'static str) -> Expect {
@@ -189,20 +189,20 @@ pub fn content<'a>(
                 let is_header = |byte: &&u8| byte.is_ascii_uppercase() || b"- ".contains(byte);
                 start..start + file.bytes[start..].iter().take_while(is_header).count()
             });
-            material(site, file.bytes.to_vec(), file.place(header))
+            material(site, file.bytes, file.place(header))
         }
     }
 }
 
 /// PEM data, unless it is only a stand-in: empty, encrypted at rest, redacted or a template.
-pub fn material(site: &mut Site<'_>, bytes: Vec<u8>, place: Place) -> Content {
+pub fn material(site: &mut Site<'_>, bytes: &[u8], place: Place) -> Content {
     let is_der = bytes.starts_with(&[0x30, 0x82]);
-    let has_block = memmem::find(&bytes, b"-----BEGIN ").is_some();
+    let has_block = memmem::find(bytes, b"-----BEGIN ").is_some();
     let is_template = || {
-        std::str::from_utf8(&bytes)
+        std::str::from_utf8(bytes)
             .is_ok_and(|text| is_placeholder(&text.to_ascii_lowercase()) || text.contains("..."))
     };
-    let pem = site.shared.pems.get(bytes.clone(), |bytes| Pem::parse(bytes));
+    let pem = site.shared.pems.parse(bytes);
     let redacted =
         !pem.blocks.is_empty() && pem.blocks.iter().all(|block| matches!(block.item, Item::Redacted));
     let damaged =

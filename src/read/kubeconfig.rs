@@ -142,7 +142,7 @@ impl Reader<'_, '_> {
             Ok(bytes) if bytes.is_empty() && path.is_some() => {
                 return Some(self.file(setting, expect, &Word::of(path?)));
             }
-            Ok(bytes) => inputs::material(self.site, bytes, key.place.clone()),
+            Ok(bytes) => inputs::material(self.site, &bytes, key.place.clone()),
             // What starts like real data but does not decode was damaged. Anything else is a stand-in.
             Err(_)
                 if (text.starts_with("LS0tLS1") || text.starts_with("-----BEGIN"))

@@ -48,8 +48,8 @@ pub fn read(site: &mut Site<'_>) -> (Host, BTreeMap<String, Written<Version>>) {
     }
     if let Some(file) = site.find("/etc/hosts") {
         site.mark_used(file);
-        host.name_table =
-            site.shared.name_tables.get(file.text().unwrap_or_default(), |text| name_table(text));
+        let text = file.text().unwrap_or_default();
+        host.name_table = site.shared.name_tables.get(&text, || name_table(text).into());
     }
     if let Some(file) = site.find("/host.toml").and_then(|file| site.text(file)) {
         match toml::from_str::<Facts>(&file.text) {

@@ -25,6 +25,7 @@ use rayon::prelude::*;
 use self::embedded::Expansion;
 use crate::files::FileSet;
 use crate::model::Model;
+use crate::pki::x509::Pems;
 use crate::release::{Etcd, Kubernetes};
 
 /// The releases to assume where the files state none.
@@ -35,8 +36,8 @@ pub struct Versions {
 }
 
 /// Reads `files`, and in place of the containers among them, what `unpacked` found inside.
-pub fn model(files: &FileSet, unpacked: &Expansion, versions: Versions) -> Model {
-    let shared = site::Shared::new(files, unpacked, versions);
+pub fn model(files: &FileSet, unpacked: &Expansion, versions: Versions, pems: &Pems) -> Model {
+    let shared = site::Shared::new(files, unpacked, versions, pems);
     let mut sites = site::sites(&shared);
     let readings: Vec<_> = sites.par_iter_mut().map(host::read).collect();
     let clusters = clusters::assemble(&mut sites, readings);

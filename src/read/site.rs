@@ -1,8 +1,7 @@
 //! Divides the files into sites: hosts' roots, and folders of loose files.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::hash::Hash;
-use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::sync::{Arc, LazyLock};
 
 use rayon::prelude::*;
 use regex::Regex;
@@ -13,8 +12,10 @@ use super::form::{Form, TEMPLATE_ENDINGS, file_name, folder, form};
 use super::template::Text;
 use crate::files::{File, FileSet};
 use crate::finding::Unchecked;
+use crate::memo::Memo;
 use crate::model::{Defect, DefectKind, NameTable, is_placeholder};
-use crate::pki::x509::Pem;
+use crate::pki::x509::Pems;
+use crate::yaml;
 use crate::yaml::read::{Node, documents};
 
 /// The folders of a root that belong to the machine. Anything else beside them is loose.
@@ -25,36 +26,37 @@ pub struct Shared<'a> {
     files: &'a FileSet,
     unpacked: &'a Expansion,
     pub versions: Versions,
-    pub pems: Cache<Vec<u8>, Pem>,
-    pub name_tables: Cache<&'a str, NameTable>,
+    pub pems: &'a Pems,
+    pub name_tables: Memo<&'a str, Arc<NameTable>>,
+    /// By file content. Their places are in whichever file was read first.
+    documents: Memo<&'a [u8], Result<Vec<Node>, yaml::read::Error>>,
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(files: &'a FileSet, unpacked: &'a Expansion, versions: Versions) -> Self {
-        Self {
-            files,
-            unpacked,
-            versions,
-            pems: Cache(RwLock::default()),
-            name_tables: Cache(RwLock::default()),
-        }
+    pub fn new(files: &'a FileSet, unpacked: &'a Expansion, versions: Versions, pems: &'a Pems) -> Self {
+        Self { files, unpacked, versions, pems, name_tables: Memo::default(), documents: Memo::default() }
+    }
+
+    /// The file at `path`, or else a template of it.
+    fn file_or_template(&self, path: &str) -> Option<File<'a>> {
+        let sets = [self.files, &self.unpacked.files];
+        let get = |path: &str| sets.iter().find_map(|set| set.get(path));
+        get(path).or_else(|| {
+            let start = format!("{path}.");
+            sets.iter().find_map(|set| set.under(&start).next())?;
+            TEMPLATE_ENDINGS.iter().find_map(|ending| get(&format!("{path}{ending}")))
+        })
     }
 
     pub fn get(&self, path: &str) -> Option<File<'a>> {
         self.files.get(path).or_else(|| self.unpacked.files.get(path))
     }
-}
 
-/// Parses equal bytes once, however many hosts hold them.
-pub struct Cache<K, V>(RwLock<HashMap<K, Arc<V>>>);
-
-impl<K: Hash + Eq, V> Cache<K, V> {
-    pub fn get(&self, key: K, make: impl FnOnce(&K) -> V) -> Arc<V> {
-        if let Some(known) = self.0.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
-            return known.clone();
+    fn documents(&self, file: File<'a>, text: &Text<'_>) -> Result<Vec<Node>, yaml::read::Error> {
+        match self.documents.get(&file.bytes, || documents(text.path, &text.text)) {
+            Ok(known) => Ok(known.iter().map(|document| document.in_file(text.path)).collect()),
+            Err(error) => Err(yaml::read::Error { place: file.place(error.place.span), ..error }),
         }
-        let made = Arc::new(make(&key));
-        self.0.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(made).clone()
     }
 }
 
@@ -89,12 +91,9 @@ pub fn sites<'a>(shared: &'a Shared<'a>) -> Vec<Site<'a>> {
     let all: Vec<File<'a>> = plain.chain(shared.unpacked.files.iter()).collect();
     let unpacked: HashMap<String, &Root> =
         shared.unpacked.roots.iter().map(|root| (format!("{}/", root.path), root)).collect();
-    let roots: HashSet<&str> =
-        all.iter().filter_map(|file| root_of(file.path)).chain(unpacked.keys().map(String::as_str)).collect();
-    let recognised: Vec<_> =
-        all.par_iter().filter_map(|&file| Some((file, form(file.path, file.bytes)?))).collect();
-    let mut grouped: BTreeMap<(&str, bool), Vec<_>> = BTreeMap::new();
-    for (file, form) in recognised {
+    let mut roots: HashSet<&str> = all.par_iter().filter_map(|file| root_of(file.path)).collect();
+    roots.extend(unpacked.keys().map(String::as_str));
+    let site_of = |file: File<'a>| {
         let path: &str = file.path;
         let starts = std::iter::once(0).chain(path.match_indices('/').map(|(at, _)| at + 1));
         let root = starts.map(|at| path.split_at(at)).find(|(root, rest)| {
@@ -103,7 +102,13 @@ pub fn sites<'a>(shared: &'a Shared<'a>) -> Vec<Site<'a>> {
         });
         // A drop-in belongs with its unit, one folder up.
         let home = folder(path).strip_suffix(".service.d/").map_or(folder(path), folder);
-        grouped.entry(root.map_or((home, false), |(root, _)| (root, true))).or_default().push((file, form));
+        root.map_or((home, false), |(root, _)| (root, true))
+    };
+    let recognised =
+        all.par_iter().filter_map(|&file| Some((form(file.path, file.bytes)?, file, site_of(file))));
+    let mut grouped: BTreeMap<(&str, bool), Vec<_>> = BTreeMap::new();
+    for (form, file, site) in recognised.collect::<Vec<_>>() {
+        grouped.entry(site).or_default().push((file, form));
     }
     let site = |((folder, is_root), files): ((&str, bool), Vec<_>)| {
         let (kind, name) = match unpacked.get(folder) {
@@ -176,12 +181,7 @@ impl<'a> Site<'a> {
     /// The file that stands for an absolute path on the host. Among loose files that is the one whose
     /// own path is the longest ending of it; a name alone will do only if nothing else goes by it.
     pub fn find(&self, path: &str) -> Option<File<'a>> {
-        let at = |rest: &str| {
-            let exact = format!("{}{rest}", self.folder);
-            let template =
-                || TEMPLATE_ENDINGS.iter().find_map(|ending| self.shared.get(&format!("{exact}{ending}")));
-            self.shared.get(&exact).or_else(template)
-        };
+        let at = |rest: &str| self.shared.file_or_template(&[&self.folder, rest].concat());
         if self.is_root() {
             return at(path.strip_prefix('/')?);
         }
@@ -231,7 +231,7 @@ impl<'a> Site<'a> {
     /// A file's YAML documents, and whether a template may add to them. None if it cannot be read.
     pub fn documents(&mut self, file: File<'a>) -> Option<(Vec<Node>, bool)> {
         let text = self.text(file)?;
-        match documents(text.path, &text.text) {
+        match self.shared.documents(file, &text) {
             Ok(documents) if documents.iter().any(|document| document.get("sops").is_some()) => {
                 self.skip(file.path, "it is encrypted");
             }

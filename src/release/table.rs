@@ -1,5 +1,6 @@
 //! The line format of `profiles/`, and what a table can and cannot prove. See `docs/release-data.md`.
 
+use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use super::span::Span;
@@ -78,14 +79,14 @@ struct Index {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Row {
     pub name: &'static str,
-    spans: &'static str,
+    spans: &'static [Span],
     /// The rest of the line, whose meaning is the table's own.
     pub detail: &'static str,
 }
 
 impl Row {
     pub fn holds_for(&self, version: Version) -> bool {
-        Span::list(self.spans).any(|span| span.contains(version))
+        self.spans.iter().any(|span| span.contains(version))
     }
 }
 
@@ -102,13 +103,19 @@ impl Table {
     fn index(&self) -> &Index {
         self.index.get_or_init(|| {
             let mut index = Index { complete: Vec::new(), rows: Vec::new() };
+            // Few lists differ, and the index lasts as long as the program.
+            let mut lists = HashMap::new();
             for line in self.text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
                 let (name, rest) = first_word(line);
                 let (spans, detail) = first_word(rest);
                 match name {
                     "@measured" => index.complete.extend(Span::list(spans).map(|s| (s, Evidence::Measured))),
                     "@source" => index.complete.extend(Span::list(spans).map(|s| (s, Evidence::Source))),
-                    _ => index.rows.push(Row { name, spans, detail }),
+                    _ => {
+                        let spans =
+                            *lists.entry(spans).or_insert_with(|| &*Vec::from_iter(Span::list(spans)).leak());
+                        index.rows.push(Row { name, spans, detail });
+                    }
                 }
             }
             index.rows.sort_by_key(|row| row.name);
@@ -158,7 +165,7 @@ impl Table {
         if let Some(row) = rows.iter().find(|row| row.holds_for(version)) {
             return Support::Yes(*row);
         }
-        let spans = rows.iter().flat_map(|row| Span::list(row.spans));
+        let spans = rows.iter().flat_map(|row| row.spans.iter().copied());
         let earlier = spans.clone().filter(|span| span.ends_before(version)).max_by_key(|span| span.last);
         let later = spans.filter(|span| span.starts_after(version)).min_by_key(|span| span.first);
         let earlier = earlier.and_then(|span| Some((span.last?, span.may_end_later)));

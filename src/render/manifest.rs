@@ -12,8 +12,8 @@ use crate::pki::sha256;
 use crate::release::Program;
 
 pub const PATH: &str = ".clustergen/manifest";
-const HEADER: &str =
-    "# Written by clustergen, to know its own files. Commit it, and do not edit it.\nformat 1\n";
+const HEADER: &str = "# Written by clustergen, to know its own files. Commit it, and do not edit it.";
+const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Manifest {
@@ -58,6 +58,12 @@ impl Object {
     }
 }
 
+/// The format of a manifest that only a later clustergen can read.
+pub fn newer_format(text: &str) -> Option<u32> {
+    let format = text.lines().find_map(|line| line.strip_prefix("format "))?.parse().ok()?;
+    (format > FORMAT).then_some(format)
+}
+
 /// 128 bits of SHA-256.
 pub fn short_digest(bytes: &[u8]) -> String {
     let mut digest = sha256(bytes);
@@ -73,19 +79,12 @@ impl FileRecord {
         Self { digest, private }
     }
 
-    pub fn line(&self, path: &str) -> String {
-        format!("{} {} {path}\n", if self.private { "private" } else { "public" }, self.digest)
-    }
-
-    /// Every file line, repeated paths included. A path that would leave the output folder is dropped.
-    pub fn parse_all(text: &str) -> impl Iterator<Item = (&str, Self)> {
-        text.lines().filter_map(|line| {
-            let (kind, rest) =
-                line.split_once(' ').filter(|(kind, _)| matches!(*kind, "public" | "private"))?;
-            let (digest, path) = rest.split_once(' ')?;
-            let stays_inside = path.split(['/', '\\']).all(|part| !matches!(part, "" | "." | ".."));
-            stays_inside.then(|| (path, Self { digest: digest.to_owned(), private: kind == "private" }))
-        })
+    /// A file's line. One whose path would leave the output folder is dropped.
+    pub fn parse(line: &str) -> Option<(&str, Self)> {
+        let (kind, rest) = line.split_once(' ').filter(|(kind, _)| matches!(*kind, "public" | "private"))?;
+        let (digest, path) = rest.split_once(' ')?;
+        let stays_inside = path.split(['/', '\\']).all(|part| !matches!(part, "" | "." | ".."));
+        stays_inside.then(|| (path, Self { digest: digest.to_owned(), private: kind == "private" }))
     }
 }
 
@@ -115,7 +114,8 @@ impl Manifest {
 
     /// Lines that it cannot read, such as merge-conflict markers, are skipped: the next render rewrites them all.
     pub fn parse(text: &str) -> Self {
-        let files = FileRecord::parse_all(text).map(|(path, record)| (path.to_owned(), record)).collect();
+        let files = text.par_lines().filter_map(FileRecord::parse);
+        let files = files.map(|(path, record)| (path.to_owned(), record)).collect();
         let mut manifest = Self { files, ..Self::default() };
         // These words end up in the printed commands.
         let is_plain = |line: &&str| line.chars().all(|c| c.is_ascii_alphanumeric() || " -_.:".contains(c));
@@ -142,9 +142,17 @@ impl Manifest {
         manifest
     }
 
+    pub fn file_lines(&self) -> String {
+        let mut lines = String::new();
+        for (path, FileRecord { digest, private }) in &self.files {
+            lines.extend([if *private { "private " } else { "public " }, digest, " ", path, "\n"]);
+        }
+        lines
+    }
+
     pub fn to_text(&self) -> String {
-        let mut text = format!("{HEADER}cluster {}\nstore {}\n", self.cluster, self.store);
-        text.extend(self.files.iter().map(|(path, record)| record.line(path)));
+        let (cluster, store, files) = (&self.cluster, &self.store, self.file_lines());
+        let mut text = format!("{HEADER}\nformat {FORMAT}\ncluster {cluster}\nstore {store}\n{files}");
         for ((host, program), ServiceRecord { version, settings, inputs }) in &self.services {
             let _ = writeln!(text, "service {host} {program} {version} {settings} {inputs}");
         }

@@ -25,10 +25,10 @@ use rayon::prelude::*;
 use service::Service;
 
 use crate::files::FileSet;
-use crate::graph::Graph;
-use crate::lint;
 use crate::lock::Memory;
+use crate::pki::x509::Pems;
 use crate::pki::{Holder, Request, Store};
+use crate::progress::Task;
 use crate::release::Program;
 use crate::spec::{Cluster, Host, Install};
 
@@ -101,6 +101,7 @@ pub struct Collision {
 
 /// Every file but the README and the manifest, which describe these.
 pub fn files(inputs: Inputs<'_>) -> Result<Rendered, Collision> {
+    let _task = Task::new("Rendering");
     let hosts: Vec<Rendered> =
         inputs.cluster.hosts.par_iter().map(|host| on_host(inputs, host)).collect::<Result<_, _>>()?;
     let mut rendered = Rendered::default();
@@ -170,14 +171,13 @@ fn on_host(inputs: Inputs<'_>, host: &Host) -> Result<Rendered, Collision> {
 impl Rendered {
     /// The files as lint sees them, under `folder`.
     pub fn file_set(&self, folder: &str) -> FileSet {
-        self.files.iter().map(|(path, output)| (format!("{folder}/{path}"), output.bytes.clone())).collect()
+        let in_folder = |path| Arc::<str>::from([folder, "/", path].concat());
+        let files = self.files.par_iter().map(|(path, output)| (in_folder(path), output.bytes.clone()));
+        files.collect::<Vec<_>>().into_iter().collect()
     }
 
-    pub fn add_readme(&mut self, inputs: Inputs<'_>, steps: &[crate::plan::Step]) {
-        // Drawn from the public files, so that a clone without secrets gets the same page.
-        let public = self.files.iter().filter(|(_, output)| !output.private);
-        let public: FileSet = public.map(|(path, output)| (path.as_str(), output.bytes.clone())).collect();
-        let graph = Graph::of(&public, &lint::Options::default()).mermaid();
+    pub fn add_readme(&mut self, inputs: Inputs<'_>, steps: &[crate::plan::Step], pems: &Pems) {
+        let graph = readme::graph(inputs.cluster, &self.files, pems);
         self.files.insert("README.md".into(), Output::public(readme::text(inputs, steps, &graph)));
     }
 

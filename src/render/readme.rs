@@ -1,13 +1,16 @@
 //! The README of a rendered cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::{Inputs, templates};
+use super::{Inputs, Output, templates};
+use crate::graph::{Graph, SMALLEST_POOL};
+use crate::lint;
+use crate::pki::x509::Pems;
 use crate::plan::{self, Step};
 use crate::release::Program;
-use crate::spec::{CaKeys, Host, Install, Role};
+use crate::spec::{CaKeys, Cluster, Host, Install, Role};
 
 /// The table lists this many hosts of each combination of roles.
 const LISTED_HOSTS: usize = 12;
@@ -45,6 +48,28 @@ pub fn text(inputs: Inputs<'_>, steps: &[Step], graph: &str) -> String {
         "graph": graph.trim_end(),
     });
     templates::render("readme", &values)
+}
+
+/// Drawn from the public files, so that a clone without secrets gets the same page. Workers with the same
+/// settings share a box, so a few of them will do.
+pub fn graph(cluster: &Cluster, files: &BTreeMap<String, Output>, pems: &Pems) -> String {
+    let mut pools: HashMap<String, Vec<&str>> = HashMap::new();
+    for host in cluster.hosts.iter().filter(|host| host.roles.iter().eq([&Role::Worker])) {
+        pools.entry(format!("{:?}", host.settings)).or_default().push(&host.name);
+    }
+    let (mut skipped, mut left_out) = (HashSet::new(), HashMap::new());
+    for (drawn, rest) in pools.values().filter_map(|pool| pool.split_at_checked(SMALLEST_POOL)) {
+        left_out.insert(drawn[0], rest.len());
+        skipped.extend(rest.iter().copied());
+    }
+    let is_skipped = |path: &str| {
+        let host = path.strip_prefix("hosts/").and_then(|rest| rest.split_once('/'));
+        host.is_some_and(|(host, _)| skipped.contains(host))
+    };
+    let sample = files.iter().filter(|(path, output)| !output.private && !is_skipped(path));
+    let sample = sample.map(|(path, output)| (path.as_str(), output.bytes.clone())).collect();
+    let options = lint::Options { pems: pems.clone(), ..lint::Options::default() };
+    Graph::of_sample(&sample, &options, &left_out).mermaid()
 }
 
 fn host_rows(hosts: &[Host]) -> Vec<Value> {

@@ -37,11 +37,14 @@ pub struct Report {
 }
 
 pub fn check(cluster: &Cluster, options: &Options) -> Report {
-    let connections = cluster.connections(options.now);
-    let (mut findings, out_of_date) = certificates::check(cluster, options.now);
-    findings.extend(syntax::check(cluster));
-    findings.extend(release::check(cluster, options));
-    findings.extend(start::check(cluster));
+    let alone = || {
+        let (mut findings, out_of_date) = certificates::check(cluster, options.now);
+        findings.extend(syntax::check(cluster));
+        findings.extend(release::check(cluster, options));
+        findings.extend(start::check(cluster));
+        (findings, out_of_date)
+    };
+    let (connections, (mut findings, out_of_date)) = rayon::join(|| cluster.connections(options.now), alone);
     findings.extend(connections::check(cluster, &connections, &out_of_date));
     findings.extend(etcd::check(cluster));
     findings.extend(agreement::check(cluster, &connections));

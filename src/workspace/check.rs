@@ -9,8 +9,9 @@ use super::output::Folder;
 use crate::files::{File, FileSet};
 use crate::finding::Finding;
 use crate::lock::{self, Liveness, Lock, Memory};
-use crate::pki::x509::Pem;
+use crate::pki::x509::{Pem, Pems};
 use crate::pki::{self, Authority, EncryptionKey, Issued, Pair, Secret, SigningKey, Store};
+use crate::progress::Task;
 use crate::render::manifest::{self, FileRecord, Manifest};
 use crate::render::{self, Inputs};
 use crate::rules::spec::RENDERED_OUT_OF_DATE;
@@ -26,7 +27,8 @@ pub enum Staleness {
 }
 
 impl Project {
-    pub fn staleness(&self) -> anyhow::Result<Staleness> {
+    pub fn staleness(&self, pems: &Pems) -> anyhow::Result<Staleness> {
+        let _task = Task::new("Comparing the rendered files with the spec");
         let (cluster, folder) = (&self.cluster, Folder::open(&self.out)?);
         let (Some(lock), Some(old)) = (self.read_lock()?, folder.manifest()) else {
             return Ok(Staleness::NotRendered);
@@ -38,7 +40,7 @@ impl Project {
                 return Ok(Staleness::Differences(vec![format!("{lock_path} ({})", refusal.reason)]));
             }
         };
-        let store = public_store(self, &lock, &folder);
+        let store = public_store(self, &lock, &folder, pems);
         let has_own_cas = cluster
             .pki
             .own
@@ -52,7 +54,7 @@ impl Project {
 
         let inputs = Inputs { cluster, memory: &memory, store: &store };
         let mut rendered = render::files(inputs)?;
-        rendered.add_readme(inputs, &plan::install(cluster, &memory));
+        rendered.add_readme(inputs, &plan::install(cluster, &memory), pems);
         let public = rendered.files.par_iter().filter(|(_, output)| !output.private);
         let differs =
             public.filter(|(path, output)| folder.read(path).is_none_or(|bytes| *bytes != *output.bytes));
@@ -76,7 +78,7 @@ impl Project {
 }
 
 /// The key store as far as the public files show it. What is missing or wrong stays empty, and so shows as a difference.
-fn public_store(project: &Project, lock: &Lock, folder: &Folder) -> Store {
+fn public_store(project: &Project, lock: &Lock, folder: &Folder, pems: &Pems) -> Store {
     let cluster = &project.cluster;
     let text =
         |path: &str| folder.read(path).and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
@@ -116,7 +118,7 @@ fn public_store(project: &Project, lock: &Lock, folder: &Folder) -> Store {
     let leaves =
         pki::requests(cluster, &lock.cluster.first_control_plane).into_par_iter().filter_map(|request| {
             let cert = text(&format!("{}.crt", request.id));
-            let leaf = Pem::parse(cert.as_bytes()).certificates().next().cloned()?;
+            let leaf = pems.parse(cert.as_bytes()).certificates().next().cloned()?;
             let is_right =
                 request.is_met_by(&leaf) && leaf.is_signed_by(signers[&request.authority].as_ref()?);
             is_right.then(|| (request.id, Issued { cert, ..Issued::default() }))
@@ -126,15 +128,15 @@ fn public_store(project: &Project, lock: &Lock, folder: &Folder) -> Store {
 }
 
 /// Lint's findings about every spec among `files`: whether it is valid, and its rendered files current.
-pub fn check_specs(files: &FileSet) -> (usize, Vec<Finding>) {
+pub fn check_specs(files: &FileSet, pems: &Pems) -> (usize, Vec<Finding>) {
     let specs: Vec<File<'_>> = files.iter().filter(|file| spec::looks_like_spec(*file)).collect();
-    (specs.len(), specs.into_iter().flat_map(check_spec).collect())
+    (specs.len(), specs.into_iter().flat_map(|spec| check_spec(spec, pems)).collect())
 }
 
-fn check_spec(file: File<'_>) -> Vec<Finding> {
+fn check_spec(file: File<'_>, pems: &Pems) -> Vec<Finding> {
     let (project, mut findings) = Project::parse(file, None);
     let Some(project) = project else { return findings };
-    let (message, help) = match project.staleness() {
+    let (message, help) = match project.staleness(pems) {
         Ok(Staleness::Differences(paths)) if !paths.is_empty() => {
             let more = paths.len().saturating_sub(LISTED_PATHS);
             let more = if more > 0 { format!(" and {more} more") } else { String::new() };

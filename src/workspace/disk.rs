@@ -1,8 +1,8 @@
 //! Reads that cannot hang, and writes that are whole or absent.
 
-use std::fs::{self, File, OpenOptions, Permissions};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::Context;
@@ -27,6 +27,12 @@ pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0) + 1);
     File::open(path)?.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Whether a regular file can be read, and begins with `bytes`.
+pub fn starts_with(path: &Path, bytes: &[u8]) -> bool {
+    let mut start = vec![0; bytes.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == bytes
 }
 
 pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
@@ -57,7 +63,8 @@ pub fn replace_durably(path: &Path, scratch: &Path, bytes: &[u8], mode: u32) -> 
     discard_on_failure(written.and_then(|()| File::open(folder)?.sync_all()), path, scratch)
 }
 
-fn create(path: &Path, bytes: &[u8], mode: u32) -> io::Result<File> {
+/// Writes a file that must not exist yet.
+pub fn create(path: &Path, bytes: &[u8], mode: u32) -> io::Result<File> {
     let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
     file.set_permissions(Permissions::from_mode(mode))?;
     file.write_all(bytes)?;
@@ -81,12 +88,18 @@ pub fn remove(path: &Path) -> anyhow::Result<()> {
 
 /// Makes one folder, unless it is there.
 pub fn make_folder(path: &Path, mode: u32) -> anyhow::Result<()> {
-    match fs::create_dir(path) {
+    match DirBuilder::new().mode(mode).create(path) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         result => result
             .and_then(|()| set_mode(path, mode))
             .with_context(|| format!("cannot make the folder {}", path.display())),
     }
+}
+
+/// Makes a folder and its parents, with at most this mode.
+pub fn make_folders(path: &Path, mode: u32) -> anyhow::Result<()> {
+    (DirBuilder::new().recursive(true).mode(mode).create(path))
+        .with_context(|| format!("cannot make the folder {}", path.display()))
 }
 
 pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {

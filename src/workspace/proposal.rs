@@ -13,6 +13,7 @@ use crate::files::FileSet;
 use crate::finding::{Finding, Severity};
 use crate::lint;
 use crate::lock::{self, Liveness, Lock, MemberChanges, Memory, StoreRecord};
+use crate::pki::x509::Pems;
 use crate::pki::{self, Leaf, Renewal, Secret, Stage, Store, Workshop};
 use crate::plan::{self, FileChange, Step};
 use crate::release::Program;
@@ -78,8 +79,9 @@ impl<'a> Proposal<'a> {
         let unfinished = unfinished
             .filter(|run| vault.lock.as_ref().is_some_and(|lock| lock::digest(&lock.to_text()) == run.lock));
 
-        let workshop = Workshop { cluster, now: job.now };
-        let mut store = vault.store.take().map_or_else(|| workshop.new_store(), Ok)?;
+        let pems = Pems::default();
+        let workshop = Workshop { cluster, now: job.now, pems: &pems };
+        let mut store = vault.store.clone().map_or_else(|| workshop.new_store(), Ok)?;
         let etcd_has_expired = etcd_has_expired(project, &store, job.now);
         let previous = vault.lock.as_ref().map(|lock| &lock.cluster);
         let (memory, members) = Memory::next(previous, cluster, &store.id, &job.liveness)?;
@@ -92,27 +94,32 @@ impl<'a> Proposal<'a> {
         };
         update_keys(workshop, &mut store, &memory, keys, &mut notes)?;
 
-        let store_text = store.to_text();
-        let record =
-            StoreRecord { digest: lock::digest(&store_text), recipients: cluster.pki.recipients.clone() };
-        let lock = Lock::new(&project.spec_name, memory, &store, record);
-        let inputs = Inputs { cluster, memory: &lock.cluster, store: &store };
-        let mut rendered = render::files(inputs)?;
+        let inputs = Inputs { cluster, memory: &memory, store: &store };
+        let is_kept = vault.store.take().is_some_and(|old| old == store);
+        let kept_text = vault.store_text.take().filter(|_| is_kept);
+        let ((store_text, digest), rendered) = rayon::join(
+            || {
+                let text = kept_text.unwrap_or_else(|| store.to_text());
+                let digest = lock::digest(&text);
+                (text, digest)
+            },
+            || render::files(inputs),
+        );
+        let mut rendered = rendered?;
         let files = rendered.file_set(&project.out.to_string_lossy());
-        // Without dates: one expired certificate must not block an emergency.
-        let options = lint::Options {
-            kubernetes: Some(cluster.kubernetes),
-            etcd: Some(lock.cluster.etcd.version),
-            ..Default::default()
+        let describe = || {
+            let first_steps = plan::install(cluster, &memory);
+            rendered.add_readme(inputs, &first_steps, &pems);
+            let record = |_: &str, output: &render::Output| {
+                FileRecord::new(&output.bytes, output.private, &store.salt)
+            };
+            let manifest = Manifest::new(&cluster.name, &digest, &rendered, record);
+            (first_steps, manifest.to_text(), manifest)
         };
-        let mut findings = lint::check(&files, &options).findings;
-        findings.retain(|finding| finding.severity > Severity::Note);
-        let first_steps = plan::install(cluster, &lock.cluster);
-        rendered.add_readme(inputs, &first_steps);
-        let record =
-            |_: &str, output: &render::Output| FileRecord::new(&output.bytes, output.private, &store.salt);
-        let manifest = Manifest::new(&cluster.name, &lock.store.digest, &rendered, record);
-        let manifest_text = manifest.to_text();
+        let (findings, (first_steps, manifest_text, manifest)) =
+            rayon::join(|| problems(&files, inputs, &pems), describe);
+        let record = StoreRecord { digest, recipients: cluster.pki.recipients.clone() };
+        let lock = Lock::new(&project.spec_name, memory, &store, record);
 
         let changes = plan::changes(old.as_ref().unwrap_or(&Manifest::default()), &manifest);
         let report = Report { version: 1, first_start: true, changes, steps: first_steps, notes };
@@ -246,9 +253,27 @@ impl<'a> Proposal<'a> {
         let unfinished = serde_json::to_string(&Unfinished { lock, manifest, report: &self.report })?;
         self.folder.begin((!self.report.steps.is_empty()).then_some(&unfinished))?;
         self.vault.save(self.project, &self.lock, &self.store_text)?;
-        self.folder.finish(&work, &self.manifest, &self.manifest_text)?;
+        self.folder.apply(&work, &self.manifest, &self.manifest_text)?;
         Ok(work.counts())
     }
+
+    /// Call it once the user has the report. Until then, the next run repeats this one's steps.
+    pub fn finish(&self) -> anyhow::Result<()> {
+        self.folder.forget_report()
+    }
+}
+
+/// Lint's errors and warnings, without dates: one expired certificate must not block an emergency.
+fn problems(files: &FileSet, inputs: Inputs<'_>, pems: &Pems) -> Vec<Finding> {
+    let options = lint::Options {
+        kubernetes: Some(inputs.cluster.kubernetes),
+        etcd: Some(inputs.memory.etcd.version),
+        pems: pems.clone(),
+        ..lint::Options::default()
+    };
+    let mut findings = lint::check(files, &options).findings;
+    findings.retain(|finding| finding.severity > Severity::Note);
+    findings
 }
 
 /// Refuses to start afresh where there are traces of an earlier life.

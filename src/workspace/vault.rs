@@ -9,10 +9,13 @@ use super::Project;
 use super::disk::{self, PRIVATE_FILE, PRIVATE_FOLDER, PUBLIC_FILE};
 use crate::lock::{self, Lock};
 use crate::pki::{Store, seal};
+use crate::progress::Task;
 
 const PLAIN: &str = "store.toml";
 const SEALED: &str = "store.toml.age";
 const PENDING: &str = "pending.lock";
+const SCRATCH: &str = ".new";
+const LOCK_SCRATCH_ENDING: &str = "lock.new";
 const GITIGNORE: &str = "# Written by clustergen. Only the encrypted key store may be committed.\n*\n!.gitignore\n!store.toml.age\n";
 const SECRET_KEY_START: &str = "AGE-SECRET-KEY-";
 
@@ -20,6 +23,8 @@ const SECRET_KEY_START: &str = "AGE-SECRET-KEY-";
 pub struct Vault {
     pub lock: Option<Lock>,
     pub store: Option<Store>,
+    /// The store as it was read, if a lock vouches for it.
+    pub store_text: Option<String>,
     /// The last run stopped between writing the store and the lock.
     was_interrupted: bool,
 }
@@ -31,14 +36,10 @@ impl Vault {
         let pending = disk::read_if_present(&folder.join(PENDING))?.and_then(|text| Lock::parse(&text).ok());
         let finished = pending.map(|pending| (store_of(&pending, project, identity), pending));
         match (finished, lock) {
-            (Some((Ok(store), pending)), _) => {
-                Ok(Self { lock: Some(pending), store: Some(store), was_interrupted: true })
+            (Some((Ok(stored), pending)), _) => {
+                Ok(Self { was_interrupted: true, ..Self::of(pending, stored) })
             }
-            (_, Some(lock)) => Ok(Self {
-                store: Some(store_of(&lock, project, identity)?),
-                lock: Some(lock),
-                was_interrupted: false,
-            }),
+            (_, Some(lock)) => store_of(&lock, project, identity).map(|stored| Self::of(lock, stored)),
             (_, None) => {
                 let path =
                     [SEALED, PLAIN].map(|name| folder.join(name)).into_iter().find(|path| path.exists());
@@ -48,11 +49,16 @@ impl Vault {
         }
     }
 
+    fn of(lock: Lock, (store, text): (Store, String)) -> Self {
+        Self { lock: Some(lock), store: Some(store), store_text: Some(text), was_interrupted: false }
+    }
+
     /// Writes only what differs, so that an encrypted store keeps its bytes.
     pub fn save(&self, project: &Project, lock: &Lock, store_text: &str) -> anyhow::Result<()> {
+        let _task = Task::new("Saving the key store");
         let folder = project.secrets_path();
         let write = |name: &str, bytes: &[u8], mode| {
-            disk::replace_durably(&folder.join(name), &folder.join(".new"), bytes, mode)
+            disk::replace_durably(&folder.join(name), &folder.join(SCRATCH), bytes, mode)
         };
         disk::make_folder(&folder, PRIVATE_FOLDER)?;
         if disk::read_if_present(&folder.join(".gitignore"))?.is_none() {
@@ -66,6 +72,14 @@ impl Vault {
             write_lock(project, lock)?;
         }
         if self.was_interrupted || self.lock.as_ref().is_none_or(|old| old.store != lock.store) {
+            if path.is_symlink() {
+                bail!(
+                    "the key store {} is a symlink, and saving it would leave its target out of date\n\
+                     help: put the file itself there, or make {} the symlink",
+                    path.display(),
+                    folder.display(),
+                );
+            }
             write(PENDING, lock.to_text().as_bytes(), PRIVATE_FILE)?;
             if recipients.is_empty() {
                 write(PLAIN, store_text.as_bytes(), PRIVATE_FILE)?;
@@ -85,14 +99,25 @@ impl Vault {
         if self.lock.as_ref() != Some(lock) {
             write_lock(project, lock)?;
         }
-        disk::remove(&folder.join(PENDING))?;
+        for leftover in [
+            folder.join(PENDING),
+            folder.join(SCRATCH),
+            project.lock_path().with_extension(LOCK_SCRATCH_ENDING),
+        ] {
+            disk::remove(&leftover)?;
+        }
         remove_other_form(&folder, lock)
     }
 }
 
 fn write_lock(project: &Project, lock: &Lock) -> anyhow::Result<()> {
     let path = project.lock_path();
-    disk::replace_durably(&path, &path.with_extension("lock.new"), lock.to_text().as_bytes(), PUBLIC_FILE)
+    disk::replace_durably(
+        &path,
+        &path.with_extension(LOCK_SCRATCH_ENDING),
+        lock.to_text().as_bytes(),
+        PUBLIC_FILE,
+    )
 }
 
 /// Leaves no plain copy beside an encrypted store. One that holds some other cluster's keys is not ours to remove.
@@ -112,7 +137,7 @@ fn store_path(lock: &Lock, project: &Project) -> PathBuf {
     project.secrets_path().join(if lock.store.recipients.is_empty() { PLAIN } else { SEALED })
 }
 
-fn store_of(lock: &Lock, project: &Project, identity: Option<&str>) -> anyhow::Result<Store> {
+fn store_of(lock: &Lock, project: &Project, identity: Option<&str>) -> anyhow::Result<(Store, String)> {
     let (path, lock_path) = (store_path(lock, project), project.lock_path());
     if !path.exists() {
         bail!(
@@ -125,8 +150,9 @@ fn store_of(lock: &Lock, project: &Project, identity: Option<&str>) -> anyhow::R
         );
     }
     let text = read(&path, identity)?;
-    let store = parse(&path, &text)?;
-    if lock::digest(&text) != lock.store.digest {
+    let (store, digest) = rayon::join(|| parse(&path, &text), || lock::digest(&text));
+    let store = store?;
+    if digest != lock.store.digest {
         let how =
             if store.id == lock.cluster.id { "an older, newer or edited copy" } else { "another cluster's" };
         bail!(
@@ -136,7 +162,7 @@ fn store_of(lock: &Lock, project: &Project, identity: Option<&str>) -> anyhow::R
             lock_path.display(),
         );
     }
-    Ok(store)
+    Ok((store, text))
 }
 
 fn parse(path: &Path, text: &str) -> anyhow::Result<Store> {

@@ -130,6 +130,24 @@ impl Node {
         }
     }
 
+    /// This tree, as if it had been read from an equal file at `path`.
+    #[must_use]
+    pub fn in_file(&self, path: &Arc<str>) -> Node {
+        let value = match &self.value {
+            _ if self.place.path == *path => return self.clone(),
+            Value::Scalar(..) => self.value.clone(),
+            Value::List(items) => Value::List(items.iter().map(|item| item.in_file(path)).collect()),
+            Value::Map(entries) => Value::Map(
+                entries.iter().map(|(key, value)| (key.in_file(path), value.in_file(path))).collect(),
+            ),
+        };
+        Node {
+            place: Place { path: path.clone(), span: self.place.span.clone() },
+            value,
+            tag: self.tag.clone(),
+        }
+    }
+
     /// This tree after a JSON merge patch: maps merge, a null removes, and anything else replaces.
     #[must_use]
     pub fn patched(&self, patch: &Node) -> Node {

@@ -9,6 +9,7 @@ use time::OffsetDateTime;
 
 use crate::cli::Verdict;
 use crate::lock::Liveness;
+use crate::pki::x509::Pems;
 use crate::plan::{self, Kind};
 use crate::report::{count, printable, text};
 use crate::workspace::{Job, KeyWork, Opened, Project, Proposal, Report, Staleness, Vault};
@@ -204,16 +205,24 @@ impl Writing {
                 format!("Wrote {} to {out}, and removed {removed}.", count(written, "file"))
             }
         };
-        if self.source.format == Format::Text {
-            writeln!(stdout(), "{summary}")?;
+        let print = || {
+            if self.source.format == Format::Text {
+                writeln!(stdout(), "{summary}")?;
+            }
+            self.source.print(project, &proposal.report)
+        };
+        let printed = print();
+        if printed.as_ref().err().is_none_or(crate::cli::reader_has_left) {
+            proposal.finish()?;
         }
-        self.source.print(project, &proposal.report)?;
-        Ok(Verdict::Fine)
+        // The program ends here, which frees a large cluster faster than dropping it.
+        std::mem::forget(proposal);
+        printed.map(|()| Verdict::Fine)
     }
 }
 
 fn check(project: &Project, format: Format) -> anyhow::Result<Verdict> {
-    let stale = match project.staleness()? {
+    let stale = match project.staleness(&Pems::default())? {
         Staleness::NotRendered => vec![format!("{} (not rendered yet)", project.out.display())],
         Staleness::Differences(paths) => paths,
     };

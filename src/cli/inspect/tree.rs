@@ -80,8 +80,8 @@ impl Tree {
         lint::Options {
             kubernetes: versions.kubernetes_version.or(self.settings.kubernetes),
             etcd: versions.etcd_version.or(self.settings.etcd),
-            upgrade_to: None,
             now: Some(self.now),
+            ..lint::Options::default()
         }
     }
 
@@ -90,7 +90,7 @@ impl Tree {
         let Scan { files, unchecked, staged } = &self.scan;
         let mut outcome = lint::check(files, options);
         outcome.findings.extend(repository::keys_in_git(staged, files));
-        let (specs, findings) = crate::workspace::check_specs(files);
+        let (specs, findings) = crate::workspace::check_specs(files, &options.pems);
         outcome.checked.files += specs;
         outcome.findings.extend(findings);
         outcome.unchecked.extend(unchecked.iter().cloned());

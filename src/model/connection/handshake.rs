@@ -12,8 +12,10 @@ use crate::release::{Etcd, Kubernetes};
 impl Process {
     /// The rules of the Go that built it. Of an unknown release, the most lenient.
     pub fn verifier(&self, now: Option<OffsetDateTime>) -> Verifier {
+        // GODEBUG can bring back the rules of an older Go.
+        let is_tuned = self.variables.iter().any(|name| name == "GODEBUG");
         let accepts = |kubernetes: fn(Kubernetes) -> bool, etcd: fn(Etcd) -> bool| {
-            self.kubernetes().is_none_or(kubernetes) && self.etcd().is_none_or(etcd)
+            is_tuned || (self.kubernetes().is_none_or(kubernetes) && self.etcd().is_none_or(etcd))
         };
         Verifier {
             now,

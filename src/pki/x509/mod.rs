@@ -7,5 +7,5 @@ mod verify;
 
 pub use certificate::{Certificate, Fingerprint, Malformed, Usage};
 pub use key::{KeyAlgorithm, PublicKey};
-pub use pem::{Block, Item, Pem};
+pub use pem::{Block, Item, Pem, Pems};
 pub use verify::{ChainError, NameMismatch, Verifier};

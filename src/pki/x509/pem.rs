@@ -7,6 +7,7 @@ use base64::Engine;
 use memchr::memmem;
 
 use super::{Certificate, Malformed, PublicKey};
+use crate::memo::Memo;
 
 /// An Ed25519 public key, the shortest real block, takes 60 characters.
 const SHORTEST_BODY: usize = 60;
@@ -40,6 +41,16 @@ pub enum Item {
     Redacted,
     /// Something else, by its label: `EC PARAMETERS`, `CERTIFICATE REQUEST`.
     Other(String),
+}
+
+/// Parses equal bytes once. A certificate remembers its signature checks, so those are made once too.
+#[derive(Clone, Debug, Default)]
+pub struct Pems(Memo<Vec<u8>, Arc<Pem>>);
+
+impl Pems {
+    pub fn parse(&self, bytes: &[u8]) -> Arc<Pem> {
+        self.0.get(bytes, || Arc::new(Pem::parse(bytes)))
+    }
 }
 
 impl Pem {
@@ -110,8 +121,10 @@ fn block(bytes: &[u8], start: usize) -> Option<Block> {
 
 fn item(label: &str, body: &[u8]) -> Result<Item, Malformed> {
     let der = || {
-        let lines = body.split(|&byte| byte == b'\n').filter(|line| !line.contains(&b':'));
-        let digits: Vec<u8> = lines.flatten().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+        let mut digits = Vec::with_capacity(body.len());
+        for line in body.split(|&byte| byte == b'\n').filter(|line| !line.contains(&b':')) {
+            line.split(u8::is_ascii_whitespace).for_each(|part| digits.extend_from_slice(part));
+        }
         base64::engine::general_purpose::STANDARD.decode(digits).map_err(|_| Malformed::Base64)
     };
     Ok(match label {

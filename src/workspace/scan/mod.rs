@@ -12,6 +12,7 @@ pub(super) use links::resolve_within;
 
 use crate::files::FileSet;
 use crate::finding::Unchecked;
+use crate::progress::Task;
 use crate::settings::{self, Base, Settings};
 
 /// Several times the largest manifests in common use, which are operators' bundles of about 2 MiB.
@@ -46,6 +47,7 @@ impl Target {
 
 /// Reads everything that `settings` do not exclude.
 pub fn read(targets: &[Target], settings: &Settings) -> Scan {
+    let _task = Task::new("Reading files");
     let (mut scan, indexes) = rayon::join(|| walk::all(targets, settings), || git::indexes(targets));
     for index in indexes {
         if let Err(error) = index.and_then(|index| index.add_staged(&mut scan, settings)) {
