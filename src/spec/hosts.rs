@@ -13,6 +13,8 @@ use crate::release::{Kubernetes, Program};
 
 /// Four times what Kubernetes itself supports.
 const MAX_HOSTS: usize = 20_000;
+/// For etcd members and control planes, of which each knows all the others. etcd advises seven at most.
+const MAX_SERVERS: usize = 100;
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
 /// A host as written, before it is checked against the network.
@@ -254,6 +256,13 @@ fn check_roles(value: &Value<'_>, drafts: &[Draft]) {
     for role in [Role::ControlPlane, Role::Etcd].into_iter().filter(|role| with(*role).next().is_none()) {
         let help = format!("add \"{}\" to the `roles` of one host, or of three", role.name());
         value.reader.error(&value.key_place(), format!("no host has the role `{}`", role.name()), help);
+    }
+    for role in [Role::ControlPlane, Role::Etcd] {
+        if let Some(extra) = with(role).nth(MAX_SERVERS) {
+            let message =
+                format!("more hosts have the role `{}` than the limit of {MAX_SERVERS}", role.name());
+            value.reader.error(&extra.name.place, message, "give it to three or five");
+        }
     }
     let members = with(Role::Etcd).count();
     if let Some(last) = with(Role::Etcd).next_back().filter(|_| members % 2 == 0) {

@@ -8,7 +8,7 @@ use toml::de::DeValue;
 
 use super::installer::Target;
 use super::table::{Complaint, Table, Value, nearest};
-use super::{Preset, reserved, values};
+use super::{MAX_BYTES, Preset, reserved, values};
 use crate::release::{Etcd, FlagKind, Kubernetes, Program, Support};
 
 /// With a config file, kube-proxy ignores every other flag.
@@ -301,7 +301,15 @@ fn extra_file(path: &str, value: &Value<'_>) -> Option<(String, ExtraFile)> {
 /// The text of a file beside the spec. One that `may_be_absent` and is not there gives `Some(None)`.
 pub fn read_source(value: &Value<'_>, may_be_absent: bool) -> Option<Option<String>> {
     let path = value.text()?;
-    match (value.reader.read_file)(path) {
+    let total = &value.reader.source_bytes;
+    if total.get() > MAX_BYTES {
+        return None;
+    }
+    match (value.reader.read_file)(path).inspect(|text| total.update(|sum| sum + text.len())) {
+        Ok(_) if total.get() > MAX_BYTES => value.reject(
+            format!("the files that the spec names pass the limit of {} MiB together", MAX_BYTES >> 20),
+            "deliver large files some other way",
+        ),
         Ok(text) => Some(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))),
         Err(error) if may_be_absent && error.kind() == std::io::ErrorKind::NotFound => Some(None),
         Err(error) => value.reject(

@@ -1,10 +1,10 @@
 //! Walks the TOML tree. A bad value is reported and skipped, so that one run shows every error.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::{DeString, DeTable, DeValue};
 
 use super::{MAX_BYTES, ReadFile};
 use crate::files::{File, Place};
@@ -13,6 +13,10 @@ use crate::rules::spec::{SPEC_DOUBTFUL, SPEC_INVALID};
 
 /// Linux refuses a single argument of 128 KiB.
 const MAX_TEXT_BYTES: usize = 64 << 10;
+/// The longest keys are paths. Every value below a key holds a copy of it.
+const MAX_KEY_BYTES: usize = 1 << 10;
+/// A scheduler profile, the deepest real config, takes about 12. Writing YAML recurses.
+const MAX_DEPTH: usize = 32;
 
 /// What is wrong with a value, and how to mend it.
 pub struct Complaint {
@@ -34,12 +38,14 @@ pub struct At<T> {
 pub struct Reader<'a> {
     file: File<'a>,
     pub read_file: ReadFile<'a>,
+    /// The size of the files that the spec has named so far.
+    pub source_bytes: Cell<usize>,
     findings: RefCell<Vec<Finding>>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(file: File<'a>, read_file: ReadFile<'a>) -> Self {
-        Self { file, read_file, findings: RefCell::default() }
+        Self { file, read_file, source_bytes: Cell::new(0), findings: RefCell::default() }
     }
 
     pub fn into_findings(self) -> Vec<Finding> {
@@ -81,8 +87,14 @@ impl<'a> Reader<'a> {
         DeTable::parse(text)
             .inspect_err(|error| {
                 let place = self.file.place(error.span().unwrap_or_default());
-                let help =
-                    "mend the TOML here; text and addresses need double quotes, and a key may appear once";
+                let pasted = text.get(place.span.clone()).and_then(|found| found.chars().find(is_lookalike));
+                let help = match pasted {
+                    Some(odd) => format!("type a plain space or quote in place of {}", odd.escape_unicode()),
+                    None => {
+                        "mend the TOML here; text and addresses need double quotes, and a key may appear once"
+                            .into()
+                    }
+                };
                 self.error(&place, format!("this is not valid TOML: {}", error.message()), help);
             })
             .ok()
@@ -90,7 +102,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn root(&'a self, document: &'a Spanned<DeValue<'a>>) -> Table<'a> {
-        Value { reader: self, path: String::new(), key: 0..0, node: document }.table()
+        Value { reader: self, path: String::new(), key: 0..0, node: document, depth: 0 }.table()
     }
 }
 
@@ -102,6 +114,7 @@ pub struct Value<'a> {
     pub path: String,
     key: Range<usize>,
     node: &'a Spanned<DeValue<'a>>,
+    depth: usize,
 }
 
 impl<'a> Value<'a> {
@@ -182,7 +195,12 @@ impl<'a> Value<'a> {
     /// The items of a list. A lone value counts as a list of one.
     pub fn items(&self) -> Vec<Self> {
         match self.raw() {
-            DeValue::Array(items) => items.iter().map(|node| Self { node, ..self.clone() }).collect(),
+            DeValue::Array(_) if self.depth >= MAX_DEPTH => {
+                self.reject(too_deep(), "remove it").unwrap_or_default()
+            }
+            DeValue::Array(items) => {
+                items.iter().map(|node| Self { node, depth: self.depth + 1, ..self.clone() }).collect()
+            }
             _ => vec![self.clone()],
         }
     }
@@ -198,15 +216,28 @@ impl<'a> Value<'a> {
         let table =
             self.raw().as_table().or_else(|| self.expected("a table", "write it as `{ key = value }`"));
         let mut entries: Vec<_> = (table.into_iter().flatten())
+            .filter(|(key, _)| self.may_hold(key))
             .map(|(key, node)| {
                 let name: &str = key.get_ref();
                 let path =
                     if self.path.is_empty() { name.to_owned() } else { format!("{}.{name}", self.path) };
-                (name, Self { reader: self.reader, path, key: key.span(), node })
+                (name, Self { reader: self.reader, path, key: key.span(), node, depth: self.depth + 1 })
             })
             .collect();
         entries.sort_by_key(|(name, _)| *name);
         entries
+    }
+
+    fn may_hold(&self, key: &Spanned<DeString<'_>>) -> bool {
+        let (message, help) = if key.get_ref().len() > MAX_KEY_BYTES {
+            (format!("this key is longer than the limit of {} KiB", MAX_KEY_BYTES >> 10), "shorten it")
+        } else if self.depth >= MAX_DEPTH {
+            (too_deep(), "remove it")
+        } else {
+            return true;
+        };
+        self.reader.error(&self.reader.file.place(key.span()), message, help);
+        false
     }
 
     /// A table with fixed keys.
@@ -289,6 +320,15 @@ impl Drop for Table<'_> {
             );
         }
     }
+}
+
+/// What word processors and web pages put for spaces and quotes.
+fn is_lookalike(character: &char) -> bool {
+    matches!(character, '\u{a0}' | '\u{200b}' | '‘' | '’' | '“' | '”')
+}
+
+fn too_deep() -> String {
+    format!("this is nested deeper than the limit of {MAX_DEPTH} levels")
 }
 
 /// systemd drops values with Unicode's non-characters, and some tools end a line at its separators.

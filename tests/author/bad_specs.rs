@@ -188,6 +188,11 @@ fn a_spec_as_people_save_it_renders_the_same() {
         folder.ok("render");
         assert!(folder.files("rendered") == before, "{variant}");
     }
+    for (old, new, named) in [("name = ", "name =\u{a0}", "\\u{a0}"), ("\"1.34.3\"", "“1.34.3”", "\\u{201c}")]
+    {
+        folder.write("spec.toml", clean.replace(old, new));
+        folder.refuses("render", named);
+    }
 }
 
 #[test]
@@ -203,4 +208,17 @@ fn input_past_the_limits_is_refused() {
     folder.refuses("render", "limit of 16 MiB");
     folder.write("spec.toml", (0..20_001).fold(HEAD.to_owned(), |text, n| text + &format!("[hosts.h{n}]\n")));
     folder.refuses("render", "the limit is 20000");
+    folder.write("spec.toml", spec(&format!("[kubelet.config]\n{} = 1", "a".repeat(1025))));
+    folder.refuses("render", "limit of 1 KiB");
+    for deep in [format!("{}a = 1", "a.".repeat(30)), format!("a = {}{}", "[".repeat(30), "]".repeat(30))] {
+        folder.write("spec.toml", spec(&format!("[kubelet.config]\n{deep}")));
+        folder.refuses("render", "limit of 32 levels");
+    }
+    let member = |n| format!("[hosts.e{n}]\naddresses = \"198.51.100.{n}\"\nroles = \"etcd\"\n");
+    folder.write("spec.toml", spec(&(1..=100).map(member).collect::<String>()));
+    folder.refuses("render", "`etcd` than the limit of 100");
+    let files: String = (0..1000).map(|n| format!("\"/etc/{n}\" = {{ source = \"large\" }}\n")).collect();
+    folder.write("large", "a".repeat(4 << 20));
+    folder.write("spec.toml", spec(&format!("[kubelet.files]\n{files}")));
+    folder.refuses("render", "limit of 16 MiB together");
 }
