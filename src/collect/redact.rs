@@ -39,10 +39,11 @@ pub fn may_be_secret(text: &str) -> bool {
 
 /// None if nothing of the file can be vouched for.
 pub fn without_secrets(bytes: &[u8], form: Form) -> Option<String> {
-    let text = std::str::from_utf8(bytes).ok()?;
     if form == Form::Lines {
-        return Some(by_shape(text));
+        // systemd does not mind a comment in Latin-1.
+        return (!bytes.contains(&0)).then(|| by_shape(&String::from_utf8_lossy(bytes)));
     }
+    let text = std::str::from_utf8(bytes).ok()?;
     match documents(&"".into(), text) {
         Ok(parsed) if parsed.iter().any(is_known_document) => {
             let public = by_shape(&by_field(text, &parsed));

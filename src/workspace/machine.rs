@@ -43,6 +43,25 @@ impl Machine {
         }
     }
 
+    /// Follows links to folders one deep and never upwards, so that they cannot multiply the files.
+    fn files_below(&self, folder: &str, depth: usize, may_follow: bool) -> io::Result<Vec<String>> {
+        let Some(real) = self.real(folder)?.filter(|real| real.is_dir() && depth > 0) else {
+            return Ok(Vec::new());
+        };
+        let mut found = Vec::new();
+        for entry in fs::read_dir(&real).map_err(|error| about(folder, &error))? {
+            let entry = entry?;
+            let path = format!("{}/{}", folder.trim_end_matches('/'), entry.file_name().to_string_lossy());
+            let is_link = entry.file_type()?.is_symlink();
+            match self.real(&path)?.filter(|inner| inner.is_dir()) {
+                Some(inner) if is_link && (!may_follow || real.starts_with(&inner)) => {}
+                Some(_) => found.extend(self.files_below(&path, depth - 1, may_follow && !is_link)?),
+                None => found.push(path),
+            }
+        }
+        Ok(found)
+    }
+
     /// What the first of these executables that exists says to `--version`.
     pub fn version(&self, executables: &[String]) -> Option<Version> {
         let (path, real) = executables.iter().find_map(|path| Some((path, self.real(path).ok()??)))?;
@@ -69,19 +88,7 @@ impl Disk for Machine {
     }
 
     fn list(&self, folder: &str, depth: usize) -> io::Result<Vec<String>> {
-        let Some(real) = self.real(folder)?.filter(|real| real.is_dir() && depth > 0) else {
-            return Ok(Vec::new());
-        };
-        let mut found = Vec::new();
-        for entry in fs::read_dir(real).map_err(|error| about(folder, &error))? {
-            let path = format!("{}/{}", folder.trim_end_matches('/'), entry?.file_name().to_string_lossy());
-            if self.real(&path)?.is_some_and(|real| real.is_dir()) {
-                found.extend(self.list(&path, depth - 1)?);
-            } else {
-                found.push(path);
-            }
-        }
-        Ok(found)
+        self.files_below(folder, depth, true)
     }
 }
 

@@ -160,3 +160,17 @@ fn it_stays_inside_the_root_and_overwrites_nothing() {
         assert!(run.code == Some(2) && run.text.contains(cause), "{}", run.text);
     }
 }
+
+#[test]
+fn links_to_folders_do_not_multiply_the_files() {
+    let tree = Tree::small();
+    for (name, target) in [("loop", "."), ("up", ".."), ("ssl", "pki"), ("pki/back", "../ssl")] {
+        symlink(target, tree.path(&format!("old/hosts/w1/etc/kubernetes/{name}"))).unwrap();
+    }
+    collect(&tree, "w1", "");
+    let has = |path: &str| tree.path(&format!("collected/hosts/w1/etc/kubernetes/{path}")).exists();
+    assert_eq!(
+        ["ssl/ca.crt", "loop", "up", "pki/back", "ssl/back"].map(has),
+        [true, false, false, false, false]
+    );
+}
