@@ -18,6 +18,7 @@ pub fn normalise(mut raw: &[u8], normal: &mut Vec<u8>) {
             (b'\\', [b'u', b'0', b'0', b'3', b'e', rest @ ..]) => (b'>', rest),
             (b'\\', [b'u', b'0', b'0', b'3', b'c', rest @ ..]) => (b'<', rest),
             (b'\\', [b'u', b'0', b'0', b'2', b'6', rest @ ..]) => (b'&', rest),
+            (0xc2, [0xa0, rest @ ..]) => (b' ', rest), // A no-break space, from a chat or a web page.
             _ => (*first, rest),
         };
         raw = rest;

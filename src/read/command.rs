@@ -4,8 +4,8 @@ use super::env::{self, Loader};
 use super::flags;
 use super::form::file_name;
 use super::site::Site;
-use super::words::{Environment, Traced, Variable, is_variable_name, substitute};
-use crate::files::Place;
+use super::words::{Allowance, Environment, Traced, Variable, is_variable_name, substitute};
+use crate::files::{File, Place};
 use crate::model::{Container, Mount, Origin, Process, Word};
 use crate::release::{Program, Version};
 
@@ -28,6 +28,17 @@ impl Launch {
         Self { words, environment, origin, container: None, image: None, complete: true }
     }
 
+    /// Past a limit, all but the first `kept` words count as unseen.
+    fn enforce_limits(&mut self, site: &mut Site<'_>, place: &Place, kept: usize) {
+        let variables = self.environment.values().map(|variable| &variable.value.text);
+        let mut allowance = Allowance::default();
+        if !self.words.iter().map(|word| &word.text).chain(variables).all(|text| allowance.take(text)) {
+            site.skip(&place.path, past_limits());
+            self.words.truncate(kept);
+            (self.environment, self.complete) = (Environment::new(), false);
+        }
+    }
+
     fn assign(&mut self, assignment: &Word) {
         if let Some((name, _)) = assignment.text.split_once('=') {
             let variable = Variable {
@@ -42,6 +53,7 @@ impl Launch {
 pub fn recognise(site: &mut Site<'_>, mut launch: Launch) -> Option<Process> {
     for _ in 0..MAX_WRAPPERS {
         let first = launch.words.first()?.clone();
+        launch.enforce_limits(site, &first.place, 1);
         let executable = file_name(first.text.trim_start_matches(['-', '@', '+', '!', ':']));
         if first.text.starts_with('@') && launch.words.len() > 1 {
             launch.words.remove(1);
@@ -60,7 +72,7 @@ pub fn recognise(site: &mut Site<'_>, mut launch: Launch) -> Option<Process> {
                 let name = &mut launch.words.first_mut()?.text;
                 *name = if program_named(name).is_some() { name.clone() } else { format!("kube-{name}") };
             }
-            "sh" | "bash" | "ash" | "dash" => launch.words = script(&launch)?,
+            "sh" | "bash" | "ash" | "dash" => launch.words = script(site, &launch)?,
             "docker" | "podman" | "nerdctl" => launch = container(site, launch)?,
             "env" | "exec" | "nice" | "ionice" | "chrt" | "taskset" | "sudo" | "go-runner"
             | "kube-log-runner" | "setpriv" => {
@@ -78,6 +90,11 @@ pub fn recognise(site: &mut Site<'_>, mut launch: Launch) -> Option<Process> {
         }
     }
     None
+}
+
+fn past_limits() -> String {
+    let (words, size) = (Allowance::WORDS, Allowance::BYTES >> 10);
+    format!("a command with its variables passes the limit of {words} words or {size} KiB")
 }
 
 fn program_named(executable: &str) -> Option<Program> {
@@ -101,7 +118,8 @@ fn image_version(image: &Word) -> Option<Version> {
     file_name(image.text.split('@').next()?).split_once(':')?.1.parse().ok()
 }
 
-fn process(site: &Site<'_>, program: Program, place: &Place, launch: Launch) -> Process {
+fn process(site: &mut Site<'_>, program: Program, place: &Place, mut launch: Launch) -> Process {
+    launch.enforce_limits(site, place, 0);
     let mut process = Process::new(program, launch.origin, place);
     if let Some((image, version)) =
         launch.image.as_ref().and_then(|image| Some((image, image_version(image)?)))
@@ -117,7 +135,7 @@ fn process(site: &Site<'_>, program: Program, place: &Place, launch: Launch) -> 
 
 /// An etcd of which only the variables are seen. If they say where to listen, they are taken to say everything.
 pub fn etcd_from_variables(
-    site: &Site<'_>,
+    site: &mut Site<'_>,
     environment: &Environment,
     origin: Origin,
     place: &Place,
@@ -132,7 +150,7 @@ pub fn etcd_from_variables(
 }
 
 /// A program of which only some arguments are seen.
-pub fn from_arguments(site: &Site<'_>, program: Program, words: Vec<Word>, place: &Place) -> Process {
+pub fn from_arguments(site: &mut Site<'_>, program: Program, words: Vec<Word>, place: &Place) -> Process {
     process(
         site,
         program,
@@ -142,13 +160,13 @@ pub fn from_arguments(site: &Site<'_>, program: Program, words: Vec<Word>, place
 }
 
 /// The command in `sh -c SCRIPT` that starts a cluster program.
-fn script(launch: &Launch) -> Option<Vec<Word>> {
+fn script(site: &mut Site<'_>, launch: &Launch) -> Option<Vec<Word>> {
     let at = launch.words.iter().position(|word| word.text.starts_with('-') && word.text.ends_with('c'))?;
     let mut script = Traced::of(launch.words.get(at + 1)?);
     script.text = script.text.replace("\\\n", "  ").replace('\n', ";");
     let value_of = |name: &str| launch.environment.get(name).map(|variable| variable.value.text.as_str());
     let mut commands: Vec<Vec<Word>> = vec![Vec::new()];
-    let mut redirected = false;
+    let (mut redirected, mut expanded) = (false, 0);
     for word in script.split().ok()? {
         for (index, part) in word.text.split(';').enumerate() {
             if index > 0 || matches!(part, "&&" | "||" | "|" | "&") {
@@ -158,15 +176,18 @@ fn script(launch: &Launch) -> Option<Vec<Word>> {
             redirected |= part.trim_start_matches(['1', '2', '&']).starts_with('>');
             let variable =
                 part.strip_prefix('$').and_then(|name| launch.environment.get(name.trim_matches(['{', '}'])));
-            match variable {
-                _ if redirected || matches!(part, "" | "&&" | "||" | "|" | "&") => {}
-                Some(variable) => {
-                    commands.last_mut()?.extend(variable.value.split().ok()?.iter().map(Traced::word))
-                }
-                None => commands
-                    .last_mut()?
-                    .push(Word::new(substitute(part, ("${", '}'), value_of), &word.place())),
+            let words = match variable {
+                _ if redirected || matches!(part, "" | "&&" | "||" | "|" | "&") => Vec::new(),
+                Some(variable) => variable.value.split().ok()?.iter().map(Traced::word).collect(),
+                None => vec![Word::new(substitute(part, ("${", '}'), value_of), &word.place())],
+            };
+            expanded +=
+                variable.map(|it| &it.value.text).or(words.first().map(|it| &it.text)).map_or(0, String::len);
+            if expanded > Allowance::BYTES {
+                site.skip(&script.place().path, past_limits());
+                return None;
             }
+            commands.last_mut()?.extend(words);
         }
     }
     commands.into_iter().rev().find(|words| {
@@ -198,6 +219,11 @@ fn container(site: &mut Site<'_>, outer: Launch) -> Option<Launch> {
     let mut words = outer.words.into_iter().skip(start + 1);
     let mut inner = Launch::new(Vec::new(), Environment::new(), outer.origin);
     let (mut host_network, mut mounts, mut executable) = (false, Some(Vec::new()), None);
+    let mut bytes_read = 0;
+    let mut has_room = |file: &File<'_>| {
+        bytes_read += file.bytes.len();
+        bytes_read <= Allowance::BYTES
+    };
     let image = loop {
         let word = words.next()?;
         if !word.text.starts_with('-') {
@@ -220,10 +246,12 @@ fn container(site: &mut Site<'_>, outer: Launch) -> Option<Launch> {
             "-e" | "--env" => inner
                 .environment
                 .extend(outer.environment.get(&value.text).map(|known| (value.text, known.clone()))),
-            "--env-file" => match site.find(&value.text).and_then(|file| site.text(file)) {
-                Some(file) => drop(env::read(&file, Loader::Unknown, &mut inner.environment)),
-                None => inner.complete = false,
-            },
+            "--env-file" => {
+                match site.find(&value.text).filter(&mut has_room).and_then(|file| site.text(file)) {
+                    Some(file) => drop(env::read(&file, Loader::Unknown, &mut inner.environment)),
+                    None => inner.complete = false,
+                }
+            }
             _ => {}
         }
     };

@@ -3,8 +3,8 @@
 use std::iter::Peekable;
 use std::str::CharIndices;
 
-use super::template::Text;
-use super::words::{Environment, Traced, Variable, is_variable_name};
+use super::template::{SAVE_AS_UTF8, Text};
+use super::words::{Environment, Traced, Variable, is_invisible, is_variable_name};
 use crate::model::{Defect, DefectKind};
 
 /// Who loads the file.
@@ -22,19 +22,26 @@ pub fn read(file: &Text<'_>, loader: Loader, environment: &mut Environment) -> V
     let mut characters = text.char_indices().peekable();
     while let Some((start, first)) = characters.find(|(_, character)| !character.is_ascii_whitespace()) {
         let is_comment = matches!(first, '#' | ';') || text[start..].starts_with("\u{feff}#");
-        let end = characters.find(|&(_, character)| character == '\n' || (character == '=' && !is_comment));
+        let end = characters
+            .find(|&(_, character)| matches!((character, is_comment), ('\n' | '\r', _) | ('=', false)));
         let Some((equals, '=')) = end else { continue };
-        let written = text[start..equals].trim_end();
+        let written = text[start..equals].trim_ascii_end();
         let mut value = value(file, &mut characters, equals + 1);
-        let visible = written.trim_start_matches('\u{feff}');
+        if let Some(stray) = file.stray_byte(value.place().span).filter(|_| loader == Loader::Systemd) {
+            let problem = "systemd cannot load the env file, because this is not UTF-8";
+            defects.push(Defect::new(DefectKind::Unreadable, &stray, problem, SAVE_AS_UTF8));
+        }
+        let visible = written.trim_matches(is_invisible);
         let name = visible.strip_prefix("export ").map_or(visible, str::trim_start);
-        let name_place = file.place(start + written.len() - name.len()..start + written.len());
+        let name_end = start + written.trim_end_matches(is_invisible).len();
+        let name_place = file.place(name_end - name.len()..name_end);
         if loader == Loader::Systemd && name != written && is_variable_name(name) {
-            let (cause, remedy) = match visible == written {
-                true => ("it does not understand `export`", "Remove `export`."),
-                false => {
-                    ("a byte order mark precedes it", "Save the file as UTF-8 without a byte order mark.")
-                }
+            let (cause, remedy) = if visible == written {
+                ("it does not understand `export`", "Remove `export`.")
+            } else if written.starts_with('\u{feff}') {
+                ("a byte order mark precedes it", SAVE_AS_UTF8)
+            } else {
+                ("an invisible character touches the name", "Type the name and the `=` again.")
             };
             let problem = format!("systemd skips the assignment of {name}, because {cause}");
             defects.push(Defect::new(DefectKind::IgnoredText, &name_place, problem, remedy));

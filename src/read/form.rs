@@ -81,6 +81,10 @@ pub fn folder(path: &str) -> &str {
 }
 
 pub fn form(path: &str, bytes: &[u8]) -> Option<Form> {
+    // Recognised only so that lint can say why it is not read.
+    if super::template::is_utf16(bytes) {
+        return form(path, &Vec::from_iter(bytes.iter().copied().filter(|byte| (1..0x80).contains(byte))));
+    }
     let name = without_template_ending(path);
     let is_pod_folder = folder(path).ends_with("etc/kubernetes/manifests/");
     if bytes.starts_with(b"#!")
@@ -171,7 +175,7 @@ fn is_environment(bytes: &[u8]) -> bool {
 }
 
 fn starts_line(before: &[u8]) -> bool {
-    matches!(before, [] | [.., b'\n'])
+    matches!(before, [] | [.., b'\n' | b'\r'])
 }
 
 /// What follows the colon, if `after` is the rest of a YAML or JSON key.

@@ -224,7 +224,8 @@ impl<'a> Reader<'_, 'a> {
         for (prefix, program) in PREFIXES {
             let words = arguments(&environment, prefix);
             if !words.is_empty() && self.lacks(program) {
-                self.add(command::from_arguments(self.site, program, words, &place));
+                let process = command::from_arguments(self.site, program, words, &place);
+                self.add(process);
             }
         }
     }

@@ -4,6 +4,7 @@ mod clusters;
 mod command;
 mod config;
 mod containerd;
+mod documents;
 pub mod embedded;
 mod env;
 mod flags;

@@ -2,9 +2,12 @@
 
 use super::command::{self, Launch};
 use super::site::{Site, join};
-use super::words::{Environment, Traced, Variable, substitute};
+use super::words::{Allowance, Environment, Traced, Variable, substitute};
 use crate::model::{Container, Defect, DefectKind, Mount, Origin, Probe, Process, Url, Word, Written};
 use crate::yaml::read::{Kind, Node};
+
+/// kubeadm's largest pod has one container and about six volumes. Each mount is looked up among these.
+const MOST_PARTS: usize = 200;
 
 /// The cluster programs in a pod. `conditional` says that a template may add to it.
 pub fn read(site: &mut Site<'_>, pod: &Node, conditional: bool) -> Vec<Process> {
@@ -13,8 +16,13 @@ pub fn read(site: &mut Site<'_>, pod: &Node, conditional: bool) -> Vec<Process> 
     if !host_network && !site.is_root() {
         return Vec::new();
     }
-    let containers = pod.items_at("spec.containers").iter();
+    let containers = pod.items_at("spec.containers");
+    if containers.len().max(pod.items_at("spec.volumes").len()) > MOST_PARTS {
+        site.skip(&pod.place.path, format!("a pod passes the limit of {MOST_PARTS} containers or volumes"));
+        return Vec::new();
+    }
     containers
+        .iter()
         .filter_map(|container| start(site, pod, container, host_network || conditional, conditional))
         .collect()
 }
@@ -34,7 +42,7 @@ fn start(
         |node: &Node| Word::new(substitute(&Word::of(node).text, ("$(", ')'), value_of), &node.place);
     let entry_point = image.as_ref().and_then(command::entry_point);
     let is_stock_image = entry_point.is_some();
-    let mut words: Vec<Word> = written().map(expand).collect();
+    let mut words = Allowance::cut(written().map(expand));
     if spec.get("command").is_none()
         && words.first().is_none_or(|word| word.text.starts_with('-') || !word.known)
     {

@@ -16,7 +16,7 @@ use crate::memo::Memo;
 use crate::model::{Defect, DefectKind, NameTable, is_placeholder};
 use crate::pki::x509::Pems;
 use crate::yaml;
-use crate::yaml::read::{Node, documents};
+use crate::yaml::read::Node;
 
 /// The folders of a root that belong to the machine. Anything else beside them is loose.
 const SYSTEM_FOLDERS: [&str; 9] = ["etc/", "var/", "usr/", "lib/", "opt/", "run/", "srv/", "root/", "home/"];
@@ -53,7 +53,7 @@ impl<'a> Shared<'a> {
     }
 
     fn documents(&self, file: File<'a>, text: &Text<'_>) -> Result<Vec<Node>, yaml::read::Error> {
-        match self.documents.get(&file.bytes, || documents(text.path, &text.text)) {
+        match self.documents.get(&file.bytes, || super::documents::parse(text)) {
             Ok(known) => Ok(known.iter().map(|document| document.in_file(text.path)).collect()),
             Err(error) => Err(yaml::read::Error { place: file.place(error.place.span), ..error }),
         }
@@ -236,6 +236,7 @@ impl<'a> Site<'a> {
                 self.skip(file.path, "it is encrypted");
             }
             Ok(documents) => return Some((documents, text.conditional)),
+            Err(error) if error.is_limit => self.skip(file.path, error.message),
             Err(_) if text.templated || text.lines().any(|(_, line)| may_be_rendered(line)) => {
                 self.skip(file.path, "a template that is not YAML until it is rendered");
             }

@@ -11,6 +11,7 @@ use regex::Regex;
 
 use super::form::without_template_ending;
 use crate::files::{File, Place};
+use crate::report::with_question_marks;
 
 /// The text of one file, ready to parse.
 pub struct Text<'a> {
@@ -20,33 +21,40 @@ pub struct Text<'a> {
     pub templated: bool,
     /// Rendering may add lines.
     pub conditional: bool,
+    /// The file's own bytes, if `text` has `?` for some that are not UTF-8.
+    miscoded: Option<&'a [u8]>,
+}
+
+pub const SAVE_AS_UTF8: &str = "Save the file as UTF-8 without a byte order mark.";
+
+/// What Windows PowerShell writes for `>`.
+pub fn is_utf16(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
 }
 
 impl<'a> Text<'a> {
-    /// None if the file is not UTF-8.
+    /// None if the file is binary or UTF-16.
     pub fn of(file: File<'a>) -> Option<Self> {
-        static TAGS: LazyLock<Regex> = LazyLock::new(|| {
-            let terraform = r#"\$\{[^{}\n]*[ "(\[][^{}\n]*\}|%\{[~ ]*(if|for|else|endif|endfor)\b[^{}]*\}"#;
-            Regex::new(&format!(r"(?s)\{{\{{.*?\}}\}}|\{{%.*?%\}}|\{{#.*?#\}}|<%.*?%>|{terraform}"))
-                .expect("the pattern is valid")
-        });
-        let original = file.text()?;
+        let decoded = match file.text() {
+            Some(text) => Cow::Borrowed(text),
+            None if file.bytes.contains(&0) => return None,
+            None => Cow::Owned(with_question_marks(file.bytes)),
+        };
+        let original: &str = &decoded;
         let named_so = without_template_ending(file.path).len() < file.path.len();
         let mut masker = Masker { original, masked: None, conditional: false };
         let (mut depth, mut block_start) = (0_usize, 0);
-        for tag in TAGS
-            .find_iter(original)
-            .filter(|tag| !in_comment(original, tag.start()) || role(tag.as_str()) != Role::Value)
-        {
-            match (role(tag.as_str()), depth) {
-                (Role::Open, 0) => (depth, block_start) = (1, tag.start()),
+        for tag in tags(original) {
+            match (role(&original[tag.clone()]), depth) {
+                (Role::Value, _) if in_comment(original, tag.start) => {}
+                (Role::Open, 0) => (depth, block_start) = (1, tag.start),
                 (Role::Open, _) => depth += 1,
                 (Role::Close, 1) => {
                     depth = 0;
-                    masker.mask(block_start..tag.end(), true);
+                    masker.mask(block_start..tag.end, true);
                 }
                 (Role::Close, 2..) => depth -= 1,
-                (role, 0) => masker.mask(tag.range(), role != Role::Value),
+                (role, 0) => masker.mask(tag, role != Role::Value),
                 _ => {}
             }
         }
@@ -54,9 +62,16 @@ impl<'a> Text<'a> {
             masker.mask(block_start..original.len(), true);
         }
         let templated = named_so || masker.masked.is_some();
-        let masked = masker.masked.and_then(|bytes| String::from_utf8(bytes).ok());
-        let text = masked.map_or(Cow::Borrowed(original), Cow::Owned);
-        Some(Self { path: file.path, text, templated, conditional: masker.conditional })
+        let Masker { masked, conditional, .. } = masker;
+        let miscoded = matches!(decoded, Cow::Owned(_)).then_some(file.bytes);
+        let text = masked.and_then(|bytes| String::from_utf8(bytes).ok()).map_or(decoded, Cow::Owned);
+        Some(Self { path: file.path, text, templated, conditional, miscoded })
+    }
+
+    /// The first byte in `span` that is not UTF-8, as an accent saved in Latin-1 is not.
+    pub fn stray_byte(&self, span: Range<usize>) -> Option<Place> {
+        let at = span.start + std::str::from_utf8(self.miscoded?.get(span)?).err()?.valid_up_to();
+        Some(self.place(at..at + 1))
     }
 
     pub fn place(&self, span: Range<usize>) -> Place {
@@ -72,13 +87,43 @@ impl<'a> Text<'a> {
     /// Each line with its offset, without its ending or a byte order mark.
     pub fn lines(&self) -> impl Iterator<Item = (usize, &str)> {
         let body = self.text.strip_prefix('\u{feff}').unwrap_or(&self.text);
-        let mut next = self.text.len() - body.len();
-        body.split_inclusive('\n').map(move |line| {
-            let start = next;
-            next += line.len();
-            (start, line.trim_end_matches(['\n', '\r']))
+        let mut rest = body;
+        std::iter::from_fn(move || {
+            let start = Some(self.text.len() - rest.len()).filter(|_| !rest.is_empty())?;
+            let end = memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
+            let (line, after) = rest.split_at(end);
+            rest = after.strip_prefix("\r\n").or(after.get(1..)).unwrap_or_default();
+            Some((start, line))
         })
     }
+}
+
+/// The spans of Jinja's, Go's, ERB's and Terraform's tags.
+fn tags(text: &str) -> impl Iterator<Item = Range<usize>> {
+    const PAIRS: [(&str, &str); 4] = [("{{", "}}"), ("{%", "%}"), ("{#", "#}"), ("<%", "%>")];
+    static STARTS: LazyLock<Regex> = LazyLock::new(|| {
+        let terraform = r#"\$\{[^{}\n]*[ "(\[][^{}\n]*\}|%\{[~ ]*(if|for|else|endif|endfor)\b[^{}]*\}"#;
+        Regex::new(&format!(r"\{{[{{%#]|<%|{terraform}")).expect("the pattern is valid")
+    });
+    // Once a closing mark is known to be missing, looking for it again would be quadratic.
+    let (mut done, mut may_close) = (0, [true; PAIRS.len()]);
+    // Most runs meet no tag, and need not compile the pattern.
+    let may_have_tags = memchr::memchr2(b'{', b'%', text.as_bytes()).is_some();
+    std::iter::from_fn(move || {
+        loop {
+            let start = may_have_tags.then(|| STARTS.find_at(text, done))??;
+            done = start.end();
+            if let Some(pair) = PAIRS.iter().position(|(open, _)| *open == start.as_str()) {
+                let close = PAIRS[pair].1;
+                let Some(inside) = may_close[pair].then(|| text[done..].find(close)).flatten() else {
+                    (done, may_close[pair]) = (start.start() + 1, false);
+                    continue;
+                };
+                done += inside + close.len();
+            }
+            return Some(start.start()..done);
+        }
+    })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! Splits text into words as systemd or a shell does, keeping the place of each.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::files::Place;
@@ -78,6 +79,11 @@ impl Traced {
         Place { path: self.path.clone(), span }
     }
 
+    /// The stretches of the file that it was put together from.
+    pub fn spans(&self) -> impl Iterator<Item = Range<usize>> {
+        self.offsets.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len())
+    }
+
     pub fn word(&self) -> Word {
         Word::new(self.text.clone(), &self.place())
     }
@@ -128,8 +134,44 @@ pub fn is_variable_name(text: &str) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
-/// Far longer than any real argument. Without a limit, repeated variables could fill memory.
-const MAX_EXPANDED: usize = 1 << 20;
+/// What text pasted from a page brings along. To systemd these are letters like any other.
+pub fn is_invisible(character: char) -> bool {
+    character.is_whitespace() || matches!(character, '\u{200b}' | '\u{feff}')
+}
+
+/// What a command has used of its limits. Without them, repeated variables could fill memory.
+#[derive(Default)]
+pub struct Allowance {
+    words: usize,
+    bytes: usize,
+}
+
+impl Allowance {
+    /// An apiserver has about 200 flags to choose from, and takes 3 KiB with the usual ones.
+    pub const WORDS: usize = 2000;
+    pub const BYTES: usize = 256 << 10;
+
+    /// Counts a word, and says whether there was room for it.
+    pub fn take(&mut self, word: &str) -> bool {
+        (self.words, self.bytes) = (self.words + 1, self.bytes + word.len());
+        !self.is_exceeded()
+    }
+
+    pub fn is_exceeded(&self) -> bool {
+        self.words > Self::WORDS || self.bytes > Self::BYTES
+    }
+
+    /// The words up to the first that passes a limit, which is kept so that the excess still shows.
+    pub fn cut(mut words: impl Iterator<Item = Word>) -> Vec<Word> {
+        let mut allowance = Self::default();
+        let next = || {
+            let word = (!allowance.is_exceeded()).then(|| words.next())??;
+            allowance.take(&word.text);
+            Some(word)
+        };
+        std::iter::from_fn(next).collect()
+    }
+}
 
 /// Replaces each `open` + name + `close` by what `value_of` gives, and `$$` by `$`. A name that it
 /// does not know stays, and so the word is a placeholder.
@@ -140,7 +182,7 @@ pub fn substitute<'a>(
 ) -> String {
     let mut result = String::new();
     let mut rest = text;
-    while let Some(at) = rest.find('$').filter(|_| result.len() < MAX_EXPANDED) {
+    while let Some(at) = rest.find('$').filter(|_| result.len() <= Allowance::BYTES) {
         result.push_str(&rest[..at]);
         rest = &rest[at..];
         let reference = rest.strip_prefix(open).and_then(|inside| {

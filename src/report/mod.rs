@@ -24,9 +24,33 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(escape).collect()
 }
 
-/// Control characters, and the marks that break lines or reorder text.
-fn steers_terminal(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+/// Like [`printable`], but keeps line ends, except where GitHub Actions would obey the line that follows.
+pub fn printable_lines(text: &str) -> String {
+    let mut shown = String::new();
+    for (index, line) in text.split('\n').enumerate() {
+        if index > 0 {
+            shown += if line.trim_start().starts_with("::") { "\\n" } else { "\n" };
+        }
+        shown += &printable(line);
+    }
+    shown
+}
+
+/// Control characters, the marks that break lines or reorder text, and the unseen spaces of pasted text.
+pub fn steers_terminal(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(c, '\u{a0}' | '\u{200b}' | '\u{feff}')
+}
+
+/// `bytes` as text of the same length, so that places hold for both.
+pub fn with_question_marks(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|_| '?'));
+    }
+    text
 }
 
 /// The word for a severity, in every format.

@@ -92,10 +92,12 @@ fn by_name(text: &[u8]) -> Vec<Range<usize>> {
         from = start;
         let is_flag = name.starts_with(b"-");
         let joint = &found["joint"];
-        if is_public(&name) || !(is_flag || joint.ends_with(b":") || joint.ends_with(b"=")) {
+        let rest = &text[start..];
+        let has_value =
+            (is_flag || joint.ends_with(b":") || joint.ends_with(b"=")) && !rest.starts_with(b"--");
+        if is_public(&name) || !has_value {
             continue;
         }
-        let rest = &text[start..];
         let length = match quoted_length(rest) {
             Some(length) => length,
             None if is_flag && !joint.ends_with(b":") => word_length(rest),

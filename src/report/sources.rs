@@ -1,16 +1,18 @@
 //! Files as they may be shown: every format takes its positions, lines and words from here.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::{Bound, Range};
 
 use rayon::prelude::*;
 
-use super::{printable, secrets, steers_terminal};
+use super::{printable_lines, secrets, steers_terminal, with_question_marks};
 use crate::files::{FileSet, Place};
 use crate::finding::Location;
 
 /// A shorter secret would match ordinary words in a message.
 const SHORTEST_QUOTED_SECRET: usize = 8;
+/// Characters are counted once for each stretch of this many bytes, since a file may be all one line.
+const STRETCH: usize = 256;
 
 /// The files that some places point into.
 pub struct Sources<'a>(HashMap<&'a str, Source>);
@@ -49,14 +51,12 @@ impl<'a> Sources<'a> {
     /// A message about `locations`, without control characters or any secret quoted from there.
     pub fn words(&self, text: &str, locations: &[Location]) -> String {
         let mut text = secrets::mask_prose(text);
-        for source in locations.iter().filter_map(|location| self.get(&location.place)) {
-            for secret in &source.secrets {
-                if text.contains(secret) {
-                    text = text.replace(secret, "********");
-                }
+        for places in locations.chunk_by(|a, b| a.place.path == b.place.path) {
+            if let Some(source) = self.get(&places[0].place).filter(|source| !source.secrets.is_empty()) {
+                text = source.hide_quoted(&text);
             }
         }
-        text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
+        printable_lines(&text)
     }
 
     pub fn label(&self, location: &Location) -> String {
@@ -68,16 +68,14 @@ pub struct Source {
     /// As long as the file, byte for byte, with secrets masked.
     pub text: String,
     line_starts: Vec<usize>,
-    secrets: Vec<String>,
+    /// How many characters precede each stretch.
+    characters: Vec<usize>,
+    secrets: BTreeSet<String>,
 }
 
 impl Source {
     fn new(bytes: &[u8]) -> Self {
-        let mut text = String::with_capacity(bytes.len());
-        for chunk in bytes.utf8_chunks() {
-            text.push_str(chunk.valid());
-            text.extend(chunk.invalid().iter().map(|_| '?'));
-        }
+        let text = with_question_marks(bytes);
         let spans = secrets::find(&text);
         let secrets = spans
             .iter()
@@ -86,8 +84,35 @@ impl Source {
             .collect();
         let first = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
         let line_starts = std::iter::once(first).chain(memchr::memchr_iter(b'\n', bytes).map(|at| at + 1));
-        let text = secrets::cover(&text, &spans).chars().map(stand_in).collect();
-        Self { text, line_starts: line_starts.collect(), secrets }
+        let text: String = secrets::cover(&text, &spans).chars().map(stand_in).collect();
+        let mut characters = vec![0];
+        for (index, stretch) in text.as_bytes().chunks(STRETCH).enumerate() {
+            characters.push(characters[index] + count_characters(stretch));
+        }
+        Self { text, line_starts: line_starts.collect(), characters, secrets }
+    }
+
+    fn hide_quoted(&self, mut text: &str) -> String {
+        let mut shown = String::new();
+        while let Some(first) = text.chars().next() {
+            let secret = self.leading_secret(text);
+            shown += secret.map_or(&text[..first.len_utf8()], |_| "********");
+            text = &text[secret.map_or(first.len_utf8(), str::len)..];
+        }
+        shown
+    }
+
+    /// The longest secret that `text` starts with. It sorts at or before `text`.
+    fn leading_secret(&self, mut text: &str) -> Option<&str> {
+        loop {
+            let nearest =
+                self.secrets.range::<str, _>((Bound::Unbounded, Bound::Included(text))).next_back()?;
+            let common = nearest.bytes().zip(text.bytes()).take_while(|(a, b)| a == b).count();
+            if common == nearest.len() {
+                return Some(nearest);
+            }
+            text = &text[..text.floor_char_boundary(common)];
+        }
     }
 
     /// The nearest span that lies in the text, on whole characters.
@@ -110,8 +135,15 @@ impl Source {
 
     pub fn position(&self, offset: usize) -> Position {
         let index = self.line_of(offset);
-        Position { line: index + 1, column: self.text[self.line_starts[index]..offset].chars().count() + 1 }
+        let before = |at: usize| {
+            self.characters[at / STRETCH] + count_characters(&self.text.as_bytes()[at - at % STRETCH..at])
+        };
+        Position { line: index + 1, column: before(offset) - before(self.line_starts[index]) + 1 }
     }
+}
+
+fn count_characters(utf8: &[u8]) -> usize {
+    utf8.iter().filter(|byte| !matches!(byte, 0x80..0xc0)).count()
 }
 
 /// A harmless character of the same length. The snippet library has symbols for the ASCII controls.

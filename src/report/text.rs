@@ -8,11 +8,13 @@ use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer,
 
 use super::sources::{Source, Sources};
 use super::{count, printable};
-use crate::files::FileSet;
+use crate::files::{FileSet, Place};
 use crate::finding::{Finding, Location, Severity};
 
 /// One cause may touch 500 hosts. JSON and SARIF list them all.
 const MOST_LOCATIONS: usize = 8;
+/// Nobody reads further, and each takes a while to draw.
+const MOST_FINDINGS: usize = 1000;
 /// A place that takes more lines than this is shown by its first.
 const MOST_LINES: usize = 8;
 /// Bytes of one line that are shown.
@@ -21,30 +23,39 @@ const LONGEST_LINE: usize = 160;
 const CONTEXT: usize = 36;
 /// Bytes of a masked secret that are underlined.
 const MASKED: usize = 12;
+/// Places further apart than this many bytes get a snippet each, since one snippet costs every line between.
+const FARTHEST: usize = 16 << 10;
 const CUT: &str = "...";
 
-/// Something to say about places in files, with no rule behind it.
-pub struct Diagnostic<'a> {
-    pub severity: Severity,
-    pub message: &'a str,
+/// Something to say about places in files.
+struct Diagnostic<'a> {
+    severity: Severity,
+    message: &'a str,
     /// May be empty.
-    pub help: &'a str,
-    pub locations: &'a [Location],
+    help: &'a str,
+    locations: &'a [Location],
 }
 
 /// Each finding, followed by an empty line.
 pub fn findings(findings: &[Finding], files: &FileSet) -> String {
+    let (findings, others) = findings.split_at(findings.len().min(MOST_FINDINGS));
     let shown = findings.iter().flat_map(|finding| finding.locations.iter().take(MOST_LOCATIONS));
     let sources = Sources::new(files, shown.map(|at| &at.place));
     let one = |Finding { rule, severity, message, help, locations }: &Finding| {
         render(&Diagnostic { severity: *severity, message, help, locations }, Some(rule.name), &sources)
     };
-    findings.iter().map(one).collect()
+    let more = (!others.is_empty()).then(|| format!("... and {}.\n\n", count(others.len(), "more finding")));
+    findings.iter().map(one).chain(more).collect()
 }
 
-/// One diagnostic, followed by an empty line.
-pub fn diagnostic(diagnostic: &Diagnostic, files: &FileSet) -> String {
-    render(diagnostic, None, &Sources::new(files, diagnostic.locations.iter().map(|at| &at.place)))
+/// Errors that no rule stands behind, each followed by an empty line.
+pub fn mistakes(mistakes: &[(String, Place)], files: &FileSet) -> String {
+    let sources = Sources::new(files, mistakes.iter().map(|(_, place)| place));
+    let one = |(message, place): &(String, Place)| {
+        let locations = &[Location { place: place.clone(), label: String::new() }];
+        render(&Diagnostic { severity: Severity::Error, message, help: "", locations }, None, &sources)
+    };
+    mistakes.iter().map(one).collect()
 }
 
 /// `styled` without its styles.
@@ -70,7 +81,8 @@ fn render(diagnostic: &Diagnostic, rule: Option<&str>, sources: &Sources) -> Str
             kind: if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context },
         })
         .collect();
-    for marks in marks.chunk_by(|a, b| a.location.place.path == b.location.place.path) {
+    let are_near = |a: &Place, b: &Place| a.path == b.path && a.span.start.abs_diff(b.span.start) <= FARTHEST;
+    for marks in marks.chunk_by(|a, b| are_near(&a.location.place, &b.location.place)) {
         group = group.elements(show(marks, sources));
     }
     if !others.is_empty() {

@@ -9,6 +9,7 @@ use super::rule_named;
 use super::waivers::{Scope, Waiver};
 use crate::files::{File, FileSet};
 use crate::finding::Finding;
+use crate::report::with_question_marks;
 use crate::rules::repository::INVALID_WAIVER;
 
 const MARK: &str = "clustergen: allow";
@@ -19,10 +20,11 @@ const PROSE: &[&str] = &[".md", ".rst", ".adoc"];
 pub fn read(files: &FileSet) -> (Vec<Waiver>, Vec<Finding>) {
     let mark = Finder::new(MARK);
     let files: Vec<File> = files.iter().collect();
-    let marked: Vec<&File> = files.par_iter().filter(|file| mark.find(file.bytes).is_some()).collect();
+    let marked: Vec<&File> =
+        files.par_iter().filter(|file| mark.find(file.bytes).is_some() && !file.bytes.contains(&0)).collect();
     let (mut waivers, mut malformed) = (Vec::new(), Vec::new());
     for &file in marked.into_iter().filter(|file| !PROSE.iter().any(|suffix| file.path.ends_with(suffix))) {
-        let text = file.text().unwrap_or_default();
+        let text = with_question_marks(file.bytes);
         // From the end, so that each comment knows the statement below it.
         let (mut end, mut below) = (text.len(), 0..0);
         for line in text.split_inclusive('\n').rev() {

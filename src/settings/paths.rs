@@ -1,31 +1,32 @@
 //! Patterns in the settings file. They are relative to that file, wherever lint is run from.
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 /// Turns paths as they are shown into paths from the settings file's folder.
 #[derive(Default)]
 pub struct Base {
     /// The same file or folder, written both ways.
-    pairs: Vec<(String, String)>,
+    pairs: BTreeMap<PathBuf, String>,
 }
 
 impl Base {
     /// Records that `below` the `target`, as shown, lies what the settings call `relative`.
     pub fn add(&mut self, target: &str, below: &str, relative: &str) {
-        self.pairs.push((join(target, below), relative.to_owned()));
+        self.pairs.insert(join(target, below).into(), relative.to_owned());
     }
 
     pub(super) fn relative(&self, path: &str) -> Option<String> {
-        self.pairs.iter().find_map(|(shown, relative)| {
-            let rest =
-                std::path::Path::new(path).strip_prefix(shown).ok().filter(|rest| rest.is_relative())?;
-            Some(join(relative, rest.to_str()?))
-        })
+        let path = Path::new(path);
+        let (shown, relative) = path.ancestors().find_map(|above| self.pairs.get_key_value(above))?;
+        Some(join(relative, path.strip_prefix(shown).ok()?.to_str()?))
     }
 
     /// Whether this run sees everything that the settings are about.
     pub(super) fn is_whole(&self) -> bool {
-        self.pairs.iter().any(|(_, relative)| relative.is_empty())
+        self.pairs.values().any(String::is_empty)
     }
 }
 

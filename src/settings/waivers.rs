@@ -75,10 +75,9 @@ pub fn apply(waivers: &[&Waiver], findings: &mut Vec<Finding>, base: &Base) -> u
     let waived = before - findings.len();
 
     // A run over part of the tree cannot tell what the rest needs.
-    let idle = waivers
-        .iter()
-        .zip(used)
-        .filter(|(waiver, used)| !used && (waiver.file().is_some() || base.is_whole()));
+    let is_whole = base.is_whole();
+    let idle =
+        waivers.iter().zip(used).filter(|(waiver, used)| !used && (waiver.file().is_some() || is_whole));
     findings.extend(idle.map(|(waiver, _)| {
         (UNUSED_WAIVER.finding(format!("this waiver of {} silences nothing", waiver.rule.name)))
             .at(&waiver.place, "no such finding")

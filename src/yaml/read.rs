@@ -15,6 +15,10 @@ use crate::files::Place;
 const MAX_DEPTH: usize = 64;
 /// Nodes that aliases may add to one file: far above any honest use, far below an alias bomb.
 const MAX_ALIASED_NODES: usize = 100_000;
+/// An alias of a long text counts as one node for each this many bytes, since readers copy it.
+const BYTES_PER_NODE: usize = 64;
+/// The largest manifests in common use have about 100,000. Each takes some 200 bytes of memory.
+const MAX_NODES: usize = 1_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -47,6 +51,8 @@ pub enum Kind {
 pub struct Error {
     pub place: Place,
     pub message: String,
+    /// The text may be valid, but passes one of the limits here.
+    pub is_limit: bool,
 }
 
 impl Node {
@@ -202,12 +208,21 @@ struct Builder<'a> {
     open: Vec<Open>,
     anchors: HashMap<usize, Measured>,
     aliased: usize,
+    nodes: usize,
     documents: Vec<Node>,
 }
 
 impl<'a> Builder<'a> {
     fn new(path: &'a Arc<str>) -> Self {
-        Self { path, offset: 0, open: Vec::new(), anchors: HashMap::new(), aliased: 0, documents: Vec::new() }
+        Self {
+            path,
+            offset: 0,
+            open: Vec::new(),
+            anchors: HashMap::new(),
+            aliased: 0,
+            nodes: 0,
+            documents: Vec::new(),
+        }
     }
 
     fn place(&self, span: Range<usize>) -> Place {
@@ -215,11 +230,18 @@ impl<'a> Builder<'a> {
     }
 
     fn error(&self, span: Range<usize>, message: impl Into<String>) -> Error {
-        Error { place: self.place(span), message: message.into() }
+        Error { place: self.place(span), message: message.into(), is_limit: false }
+    }
+
+    fn past_limit(&self, span: Range<usize>, message: String) -> Error {
+        Error { is_limit: true, ..self.error(span, message) }
     }
 
     fn take(&mut self, event: Event<'_>, span: Range<usize>) -> Result<(), Error> {
         let too_deep = || format!("nested more than {MAX_DEPTH} levels deep");
+        if self.nodes > MAX_NODES {
+            return Err(self.past_limit(span, format!("it has more than {MAX_NODES} values")));
+        }
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let as_string =
@@ -229,13 +251,14 @@ impl<'a> Builder<'a> {
                 } else {
                     Kind::String
                 };
+                let size = 1 + value.len() / BYTES_PER_NODE;
                 let value = Value::Scalar(value.into(), kind);
                 let node = Node { place: self.place(span), value, tag: own_tag(tag.as_deref()) };
-                self.finish(Measured { node, size: 1, depth: 0 }, anchor_id);
+                self.finish(Measured { node, size, depth: 0 }, anchor_id);
             }
             Event::SequenceStart { anchor_id, tag, .. } | Event::MappingStart { anchor_id, tag, .. } => {
                 if self.open.len() >= MAX_DEPTH {
-                    return Err(self.error(span, too_deep()));
+                    return Err(self.past_limit(span, too_deep()));
                 }
                 let tag = own_tag(tag.as_deref());
                 self.open.push(Open {
@@ -255,12 +278,13 @@ impl<'a> Builder<'a> {
                 };
                 self.aliased += target.size;
                 if self.aliased > MAX_ALIASED_NODES {
-                    return Err(
-                        self.error(span, format!("aliases expand to more than {MAX_ALIASED_NODES} values"))
-                    );
+                    return Err(self.past_limit(
+                        span,
+                        format!("aliases expand to more than {MAX_ALIASED_NODES} values"),
+                    ));
                 }
                 if self.open.len() + target.depth > MAX_DEPTH {
-                    return Err(self.error(span, too_deep()));
+                    return Err(self.past_limit(span, too_deep()));
                 }
                 self.finish(target, 0);
             }
@@ -280,6 +304,7 @@ impl<'a> Builder<'a> {
     }
 
     fn finish(&mut self, done: Measured, anchor: usize) {
+        self.nodes += 1;
         if anchor != 0 {
             self.anchors.insert(anchor, done.clone());
         }
@@ -405,6 +430,7 @@ mod tests {
         let bomb = format!("a0: &a0 x\n{}", levels.collect::<String>());
         assert!(parse(&bomb).unwrap_err().message.contains("aliases expand"));
         assert!(parse(&"[".repeat(100_000)).is_err());
+        assert!(parse(&format!("[&a {}{}]", "x".repeat(100_000), ", *a".repeat(100))).unwrap_err().is_limit);
         assert!(parse("&a [*a]").is_err());
     }
 }

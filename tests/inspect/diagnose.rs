@@ -42,6 +42,7 @@ fn a_symptom_is_found_in_any_format_and_in_cut_lines() {
         r#"{"ts":1700000000123.4,"err":"Enable-admission-plugins  plugin \"A\" is unknown"}"#,
         "Jun 14 08:02:19 cp1 kube-apiserver[5]: Error: enable-admission-plugins plugin \"PodPre>\r",
         "Error: enable-admission-plugins plugin \"A\" is unkn",
+        "enable-admission-plugins\u{a0}plugin\u{a0}\"A\" is\u{a0}unknown",
     ] {
         let diagnosis = read(&format!("noise\n\0\u{1b}\n{line}\nnoise"));
         assert_eq!(

@@ -97,7 +97,7 @@ coreos:
         let mut finding = clustergen::rules::all().next().unwrap().finding("refused").at(&place, "");
         unpacked.expansion.relocate(&mut finding);
         assert!(finding.help.contains("quotes") && &*finding.locations[0].place.path == "user-data");
-        assert_eq!(unpacked.reasons(), "/../../etc/d is fetched at boot");
+        assert_eq!(unpacked.reasons().lines().next(), Some("/../../etc/d is fetched at boot"));
         assert!(!unpacked.expansion.roots[0].is_role);
     }
 }
@@ -222,15 +222,36 @@ fn only_a_finished_file_about_a_cluster_can_be_broken() {
 }
 
 #[test]
+fn a_header_that_cloud_init_would_miss_is_noted() {
+    for (lead, is_noted) in
+        [("", false), ("## template: jinja\n", false), ("---\n", true), ("\u{feff}", true)]
+    {
+        let text = format!("{lead}#cloud-config\nwrite_files: [{{path: /etc/kube, content: b}}]");
+        let unpacked = Unpacked::new(&[("a", &text)]);
+        assert_eq!(unpacked.text("a!/a/etc/kube"), "b");
+        assert_eq!(unpacked.reasons().contains("precedes #cloud-config"), is_noted, "{lead:?}");
+    }
+}
+
+#[test]
 fn bombs_are_refused() {
     let zeros = gzip_base64(&vec![0; 4 << 20]);
-    let files = "- {path: /etc/kube, encoding: gz+b64, content: *z}\n".repeat(1000);
+    let files = "- {path: /etc/kube, encoding: gz+b64, content: *z}\n".repeat(100);
     let unpacked = Unpacked::new(&[("a", &format!("#cloud-config\nz: &z {zeros}\nwrite_files:\n{files}"))]);
     assert_eq!(unpacked.reasons(), "it unpacks to more than 32 MiB");
 
     let doubled = (0..15).fold(json!("x"), |inner, _| json!({"Fn::Sub": ["${a}".repeat(10), {"a": inner}]}));
     let template = json!({"Resources": {"A": {"Type": "AWS::EC2::Instance", "Properties": {"UserData": {"Fn::Base64": doubled}}}}});
     assert_eq!(Unpacked::new(&[("a", &template.to_string())]).reasons(), "it unpacks to more than 32 MiB");
+
+    let large = format!(
+        "#cloud-config\nz: &z {zeros}\nwrite_files:\n{}",
+        "- {path: /etc/kube, encoding: gz+b64, content: *z}\n".repeat(5)
+    );
+    let many: FileSet = (10..27).map(|name| (name.to_string(), large.as_bytes())).collect();
+    let expansion = expand(&many);
+    assert_eq!((expansion.roots.len(), expansion.unchecked.len()), (16, 1));
+    assert_eq!(expansion.unchecked[0].reason, "the files before it unpack to more than 256 MiB");
 
     let endless = "variant: fcos\n# kube\nignition: {config: {merge: [{local: a}]}}\nsystemd: {}";
     assert!(Unpacked::new(&[("a", endless)]).reasons().contains("nested more than"));

@@ -9,6 +9,7 @@ use super::tree::Reading;
 use super::{Format, print};
 use crate::cli::Verdict;
 use crate::inventory;
+use crate::progress::Task;
 use crate::report::{certificates, count, summary};
 
 const EXAMPLES: &str = "\
@@ -36,7 +37,9 @@ pub struct List {
 impl List {
     pub(in crate::cli) fn run(&self) -> anyhow::Result<Verdict> {
         let tree = self.reading.read(&self.paths)?;
+        let task = Task::new("Finding certificates");
         let mut inventory = inventory::take(&tree.scan.files);
+        drop(task);
         inventory.unchecked.extend(tree.scan.unchecked);
         let found = inventory.entries.len();
         if let Some(limit) = self.expires_within {

@@ -10,6 +10,7 @@ use super::tree::{Reading, Versions};
 use super::{Format, print};
 use crate::cli::Verdict;
 use crate::diagnose::{Diagnosis, diagnose};
+use crate::progress::Task;
 use crate::report::diagnosis::{self, Against, Status};
 use crate::report::summary;
 use crate::rules;
@@ -60,8 +61,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Verdict> {
 }
 
 fn read(path: Option<&Path>) -> anyhow::Result<Diagnosis> {
+    let is_typed = path.is_none() && io::stdin().is_terminal();
+    let _task = (!is_typed).then(|| Task::new("Reading the log"));
     let Some(path) = path else {
-        if io::stdin().is_terminal() {
+        if is_typed {
             anstream::eprintln!("Paste the log, then press Ctrl-D.");
         }
         return diagnose(io::stdin().lock(), rules::all()).context("cannot read standard input");

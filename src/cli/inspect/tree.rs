@@ -9,10 +9,9 @@ use time::macros::format_description;
 use time::{Date, OffsetDateTime};
 
 use crate::files::{FileSet, Place};
-use crate::finding::{Location, Severity};
 use crate::lint::{self, Outcome};
 use crate::release::{Etcd, Kubernetes};
-use crate::report::text::{self, Diagnostic};
+use crate::report::text;
 use crate::rules::repository;
 use crate::settings::Settings;
 use crate::workspace::scan::{self, Scan, SettingsFile, Target};
@@ -51,17 +50,10 @@ impl Reading {
                 Ok(settings) => (settings, Some((path, text))),
                 Err(mistakes) => {
                     let files = FileSet::from_iter([(path.as_str(), text.as_bytes())]);
-                    for mistake in mistakes {
-                        let place = Place { path: path.as_str().into(), span: mistake.span };
-                        let locations = &[Location { place, label: String::new() }];
-                        let diagnostic = Diagnostic {
-                            severity: Severity::Error,
-                            message: &mistake.message,
-                            help: "",
-                            locations,
-                        };
-                        write!(anstream::stderr(), "{}", text::diagnostic(&diagnostic, &files))?;
-                    }
+                    let place = |span| Place { path: path.as_str().into(), span };
+                    let mistakes =
+                        Vec::from_iter(mistakes.into_iter().map(|one| (one.message, place(one.span))));
+                    write!(anstream::stderr(), "{}", text::mistakes(&mistakes, &files))?;
                     bail!("the settings are invalid");
                 }
             },

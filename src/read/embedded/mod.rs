@@ -14,8 +14,8 @@ mod unpacker;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 
+use memchr::memmem::Finder;
 use rayon::prelude::*;
-use regex::bytes::Regex;
 
 use crate::files::{File, FileSet, Place};
 use crate::finding::{Finding, Unchecked};
@@ -23,6 +23,13 @@ use crate::yaml::read::Error;
 use machine::Machine;
 use text::{Origin, Text};
 use unpacker::{Form, Unpacker};
+
+/// Memory for what all files unpack to, beyond `GROWTH` times their own size.
+const TOTAL_BUDGET: usize = 256 << 20;
+/// Gzip and the record of where each line came from make honest files about ten times larger.
+const GROWTH: usize = 20;
+/// Files are unpacked this many at a time, so that every run reaches the limit at the same file.
+const BATCH: usize = 16;
 
 #[derive(Default)]
 pub struct Expansion {
@@ -91,21 +98,41 @@ impl Expansion {
 
 /// A quick test that is true of every file in which [`expand`] would find anything.
 pub fn may_hold_files(bytes: &[u8]) -> bool {
-    static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?-u)#cloud-config|\nsystemd:|\nstorage:|"ignition"|AWS::"#)
-            .expect("the pattern is valid")
+    static SIGNS: LazyLock<[Finder; 5]> = LazyLock::new(|| {
+        ["#cloud-config", "\nsystemd:", "\nstorage:", "\"ignition\"", "AWS::"].map(Finder::new)
     });
     let first = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    SIGNS.is_match(bytes) || first.starts_with(b"systemd:") || first.starts_with(b"storage:")
+    SIGNS.iter().any(|sign| sign.find(bytes).is_some())
+        || first.starts_with(b"systemd:")
+        || first.starts_with(b"storage:")
 }
 
 pub fn expand(files: &FileSet) -> Expansion {
-    let candidates: Vec<File> = files.iter().collect();
-    let unpacked: Vec<Unpacked> = candidates.par_iter().filter_map(|&file| unpack(file, files)).collect();
+    let mut expansion = Expansion::default();
+    let all: Vec<File> = files.iter().collect();
+    // On a running host, cloud-init keeps copies of what it has long since unpacked.
+    let is_candidate = |file: &File| may_hold_files(file.bytes) && !file.path.contains("var/lib/cloud/");
+    let candidates: Vec<File> = all.into_par_iter().filter(is_candidate).collect();
+    let mut room = TOTAL_BUDGET + GROWTH * candidates.iter().map(|file| file.bytes.len()).sum::<usize>();
+    let mut unpacked: Vec<Unpacked> = Vec::new();
+    for batch in candidates.chunks(BATCH) {
+        if room == 0 {
+            for file in batch {
+                let reason = format!("the files before it unpack to more than {} MiB", TOTAL_BUDGET >> 20);
+                expansion.unchecked.push(Unchecked { path: file.path.to_string(), reason });
+                expansion.containers.insert(file.path.clone());
+            }
+            continue;
+        }
+        let results: Vec<_> = batch.par_iter().map(|&file| unpack(file, files)).collect();
+        for (spent, found) in results {
+            room = room.saturating_sub(spent);
+            unpacked.extend(found);
+        }
+    }
     let butane: HashSet<_> =
         unpacked.iter().filter(|one| one.form == Form::Butane).flat_map(likenesses).collect();
 
-    let mut expansion = Expansion::default();
     for one in unpacked {
         let is_generated = one.form == Form::Ignition && likenesses(&one).any(|like| butane.contains(&like));
         let Unpacked { file, machines, unpacker, .. } = one;
@@ -135,17 +162,14 @@ struct Unpacked<'a> {
     unpacker: Unpacker<'a>,
 }
 
-fn unpack<'a>(file: File<'a>, files: &'a FileSet) -> Option<Unpacked<'a>> {
-    // On a running host, cloud-init keeps copies of what it has long since unpacked.
-    if !may_hold_files(file.bytes) || file.path.contains("var/lib/cloud/") {
-        return None;
-    }
+/// What it cost, and what was found.
+fn unpack<'a>(file: File<'a>, files: &'a FileSet) -> (usize, Option<Unpacked<'a>>) {
     let mut unpacker = Unpacker::new(file, files);
-    let (form, mut machines) = unpacker.container(&Text::of_file(file))?;
+    let Some((form, mut machines)) = unpacker.container(&Text::of_file(file)) else { return (0, None) };
     machines.retain(Machine::is_about_a_cluster);
     let is_relevant =
         !machines.is_empty() || machine::mentions_a_cluster(file.bytes) || unpacker.is_exhausted();
-    is_relevant.then_some(Unpacked { file, form, machines, unpacker })
+    (unpacker.spent, is_relevant.then_some(Unpacked { file, form, machines, unpacker }))
 }
 
 /// What a Butane file shares with its Ignition: its path but for the suffix, or else all its content.

@@ -54,7 +54,7 @@ impl Document {
 pub struct Unpacker<'a> {
     container: File<'a>,
     files: &'a FileSet,
-    spent: usize,
+    pub spent: usize,
     depth: usize,
     /// Other real files that the container takes in.
     pub included: Vec<Arc<str>>,
@@ -117,12 +117,22 @@ impl<'a> Unpacker<'a> {
     fn parse(&mut self, text: &Text) -> Option<(Form, Option<Document>)> {
         let raw = disguise_braces(std::str::from_utf8(text.bytes()).ok()?);
         let declared = declared_form(&raw);
+        // No error: a MIME type, or a place in cloud.cfg.d, does instead of the first line.
+        if declared == Some(Form::CloudConfig) && !raw.trim_start().starts_with('#') {
+            let reason =
+                "as plain user data it is ignored, because a byte order mark or `---` precedes #cloud-config";
+            self.unchecked.insert(reason.to_owned());
+        }
         match yaml::documents(self.container.path, &raw) {
             Ok(documents) => {
                 let root = documents.into_iter().next()?;
                 let form = declared.or_else(|| form_by_shape(&root))?;
                 let document = Document { root, raw, origin: text.origin() };
                 Some((form, Some(document)))
+            }
+            Err(error) if error.is_limit => {
+                self.unchecked.insert(error.message);
+                Some((declared?, None))
             }
             Err(error) => {
                 let form = declared?;
@@ -137,7 +147,8 @@ impl<'a> Unpacker<'a> {
         if is_templated(text) {
             self.unchecked.insert(format!("a template hides part of it: {why}"));
         } else {
-            self.broken.push(Error { place: spot.origin.locate(spot.span.clone()), message: why.to_owned() });
+            let place = spot.origin.locate(spot.span.clone());
+            self.broken.push(Error { place, message: why.to_owned(), is_limit: false });
         }
     }
 
@@ -202,9 +213,7 @@ impl<'a> Unpacker<'a> {
 /// The form that a file claims by its first lines, which holds even if the rest does not parse.
 fn declared_form(text: &str) -> Option<Form> {
     let mut lines = text.trim_start_matches('\u{feff}').trim_start().lines().map(str::trim_end);
-    match lines.find(|line| {
-        !line.starts_with("## template:") && !line.starts_with('#') || *line == "#cloud-config"
-    })? {
+    match lines.find(|line| !(line.starts_with('#') || *line == "---") || *line == "#cloud-config")? {
         "#cloud-config" => Some(Form::CloudConfig),
         "variant: fcos" | "variant: flatcar" => Some(Form::Butane),
         _ => None,

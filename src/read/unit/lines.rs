@@ -22,8 +22,8 @@ pub fn lost_line(line: &Traced, previous: Option<&Place>) -> Defect {
 pub fn logical_lines(file: &Text<'_>) -> Vec<Traced> {
     let mut lines = Vec::new();
     let mut open: Option<Traced> = None;
-    for (start, line) in file.lines().filter(|(_, line)| !line.trim_start().starts_with(['#', ';'])) {
-        let text = if open.is_some() { line } else { line.trim_start() };
+    for (start, line) in file.lines().filter(|(_, line)| !line.trim_ascii_start().starts_with(['#', ';'])) {
+        let text = if open.is_some() { line } else { line.trim_ascii_start() };
         let start = start + line.len() - text.len();
         let mut joined = open.take().unwrap_or_else(|| Traced::new(file.path, start));
         if (text.len() - text.trim_end_matches('\\').len()) % 2 == 1 {
@@ -37,7 +37,7 @@ pub fn logical_lines(file: &Text<'_>) -> Vec<Traced> {
     }
     lines.extend(open);
     for line in &mut lines {
-        line.truncate(line.text.trim_end().len());
+        line.truncate(line.text.trim_ascii_end().len());
     }
     lines.retain(|line| !line.text.is_empty());
     lines

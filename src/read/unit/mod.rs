@@ -1,5 +1,6 @@
 //! systemd services, with their drop-ins and environment files.
 
+mod launch;
 mod lines;
 
 use std::collections::BTreeMap;
@@ -8,15 +9,18 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use self::lines::{logical_lines, lost_line, specifiers};
-use super::command::{self, Launch};
 use super::env::{self, Loader};
 use super::form::{Form, file_name, folder, without_template_ending};
 use super::site::{Site, SiteKind};
-use super::template::Text;
-use super::words::{Environment, Traced, Variable, is_variable_name, substitute};
+use super::template::{SAVE_AS_UTF8, Text, is_utf16};
+use super::words::{Environment, Traced, Variable, is_invisible, is_variable_name};
 use crate::files::{File, Place};
-use crate::model::{Defect, DefectKind, Origin, Process, Word, Written};
+use crate::model::{Defect, DefectKind, Process, Word, Written};
 use crate::release::{Program, Version};
+
+/// For a service's unit, drop-ins and env files together. systemd itself reads no longer line.
+const LARGEST_SERVICE: usize = 1 << 20;
+const KEYS: [&str; 3] = ["ExecStart", "Environment", "EnvironmentFile"];
 
 /// One service: its main file, if the tree has it, and its drop-ins by name.
 #[derive(Default)]
@@ -30,6 +34,8 @@ struct Files<'a> {
 struct Service {
     start: Vec<Traced>,
     start_was_reset: Option<Place>,
+    /// A command under a key that only looks like `ExecStart`, and the index of that defect.
+    misspelt_start: Option<(Traced, usize)>,
     preparation: Vec<Traced>,
     environment: Environment,
     environment_files: Vec<Traced>,
@@ -38,6 +44,8 @@ struct Service {
     templated: bool,
     conditional: bool,
     defects: Vec<Defect>,
+    bytes_read: usize,
+    has_unread_file: bool,
 }
 
 /// The cluster programs that the site's units start. `is_whole` says that the site is a real machine's
@@ -78,13 +86,22 @@ fn start<'a>(site: &mut Site<'a>, name: &str, files: &Files<'a>, is_whole: bool)
     }
     let mut service = Service::default();
     for file in all() {
-        service.take(&site.text(file)?);
+        let text = service.open(site, file)?;
+        service.take(&text);
+    }
+    if let Some((line, defect)) = service.misspelt_start.take()
+        && service.start.is_empty()
+        && files.main.is_some()
+    {
+        service.defects[defect].kind = DefectKind::InvalidUnit;
+        service.start.push(line);
     }
     // A drop-in that is fetched at boot, or wholly a template, has no section to be known by.
     let drop_ins = site.under(&format!("/etc/systemd/system/{name}.d"));
     service.conditional |= drop_ins.into_iter().filter_map(Text::of).any(|text| text.conditional);
     let unseen = service.load_environment_files(site);
-    let is_whole = is_whole && unseen.is_empty() && !service.templated && !service.environment.is_empty();
+    let is_partial = !unseen.is_empty() || service.has_unread_file || service.templated;
+    let is_whole = is_whole && !is_partial && !service.environment.is_empty();
     let mut process = service.launch(site, name, is_whole)?;
     // An optional file is really absent if its folder is in the tree and the settings come from elsewhere.
     let may_exist = |path: &Traced| {
@@ -121,6 +138,30 @@ fn start<'a>(site: &mut Site<'a>, name: &str, files: &Files<'a>, is_whole: bool)
 }
 
 impl Service {
+    fn open<'a>(&mut self, site: &mut Site<'a>, file: File<'a>) -> Option<Text<'a>> {
+        self.bytes_read += file.bytes.len();
+        if self.bytes_read > LARGEST_SERVICE {
+            site.mark_used(file);
+            site.skip(
+                file.path,
+                format!("its service's files pass the limit of {} MiB", LARGEST_SERVICE >> 20),
+            );
+            return None;
+        }
+        if is_utf16(file.bytes) {
+            site.mark_used(file);
+            let problem = "systemd cannot read this file, because it is UTF-16";
+            site.defects.push(Defect::new(DefectKind::Unreadable, &file.place(0..0), problem, SAVE_AS_UTF8));
+            return None;
+        }
+        site.text(file)
+    }
+
+    fn refuse(&mut self, place: &Place, cause: &str, remedy: &'static str) {
+        let problem = format!("systemd refuses the unit, because {cause}");
+        self.defects.push(Defect::new(DefectKind::InvalidUnit, place, problem, remedy));
+    }
+
     fn take(&mut self, file: &Text<'_>) {
         self.templated |= file.templated;
         self.conditional |= file.conditional;
@@ -129,15 +170,22 @@ impl Service {
         let mut reported = false;
         for line in logical_lines(file) {
             let text = line.text.as_str();
-            if let Some(name) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-                name.clone_into(&mut section);
+            if let Some(stray) = line.spans().find_map(|span| file.stray_byte(span)) {
+                self.refuse(&stray, "this is not UTF-8", SAVE_AS_UTF8);
+            }
+            if let Some(rest) = text.strip_prefix('[') {
+                if !rest.ends_with(']') {
+                    let remedy = "Give the header a line of its own, with no comment after it.";
+                    self.refuse(&line.place(), "this section header does not end in `]`", remedy);
+                }
+                rest.split(']').next().unwrap_or_default().clone_into(&mut section);
             } else if text.starts_with(['-', '$']) && section == "Service" {
                 if !std::mem::replace(&mut reported, true) {
                     self.defects.push(lost_line(&line, previous.as_ref()));
                 }
             } else if let Some((key, value)) = text.split_once('=') {
-                let value = line.tail(text.len() - value.trim_start().len());
-                self.assign(&section, key.trim_end(), value, &line.place_of(0, key.len()));
+                let value = line.tail(text.len() - value.trim_ascii_start().len());
+                self.assign(&section, key.trim_ascii_end(), value, &line.place_of(0, key.len()));
             }
             let last_word = text.rfind(' ').map_or(0, |space| space + 1);
             previous = Some(line.place_of(last_word, text.len()));
@@ -155,6 +203,7 @@ impl Service {
                 return self.version =
                     value.text.parse().ok().map(|version| Written::new(version, &value.place()));
             }
+            ("Service", _) => return self.note_misspelling(key, value, key_place),
             _ => return,
         };
         if value.text.is_empty() {
@@ -164,6 +213,17 @@ impl Service {
         } else {
             list.push(value);
         }
+    }
+
+    fn note_misspelling(&mut self, key: &str, value: Traced, place: &Place) {
+        let visible = key.trim_matches(is_invisible);
+        let Some(meant) = KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(visible)) else { return };
+        if meant == "ExecStart" && !value.text.is_empty() {
+            self.misspelt_start = Some((value, self.defects.len()));
+        }
+        let problem = format!("systemd skips `{key}`, because it is not spelt `{meant}`");
+        let remedy = "Type the key again. Letter case and invisible characters count.";
+        self.defects.push(Defect::new(DefectKind::IgnoredText, place, problem, remedy));
     }
 
     fn assign_variables(&mut self, line: &Traced) {
@@ -211,116 +271,18 @@ impl Service {
         let mut unseen = Vec::new();
         for entry in std::mem::take(&mut self.environment_files) {
             let found = site.find(entry.text.trim_start_matches('-'));
-            match found.and_then(|file| site.text(file)) {
+            match found.and_then(|file| self.open(site, file)) {
                 Some(file) => {
                     self.conditional |= file.conditional;
                     self.templated |= file.templated;
                     self.defects.extend(env::read(&file, Loader::Systemd, &mut self.environment));
                 }
+                // It is there but unread, so it may set anything.
+                None if found.is_some() => (self.conditional, self.has_unread_file) = (true, true),
                 None => unseen.push(entry),
             }
         }
         unseen
-    }
-
-    fn launch(&mut self, site: &mut Site<'_>, name: &str, is_whole: bool) -> Option<Process> {
-        let Some(start) = self.start.last().cloned() else {
-            // Distributions ship etcd's unit, and people add only its variables.
-            let (_, first) = self
-                .environment
-                .iter()
-                .find(|(variable, _)| name.starts_with("etcd") && variable.starts_with("ETCD_"))?;
-            return Some(command::etcd_from_variables(
-                site,
-                &self.environment,
-                Origin::Unit,
-                &first.name_place,
-            ));
-        };
-        // A container may be made in a preparation step, and only attached to by the start command.
-        let preparation = self.preparation.clone();
-        let makes_container = |line: &&Traced| line.text.contains(" run ") || line.text.contains(" create ");
-        std::iter::once(&start).chain(preparation.iter().filter(makes_container)).find_map(|line| {
-            let (words, sound) = self.expand(line, is_whole);
-            let mut process =
-                command::recognise(site, Launch::new(words, self.environment.clone(), Origin::Unit))?;
-            process.complete &= sound;
-            Some(process)
-        })
-    }
-
-    /// The arguments of a command line, and whether systemd accepts it.
-    fn expand(&mut self, line: &Traced, is_whole: bool) -> (Vec<Word>, bool) {
-        let written = match line.split() {
-            Ok(words) => words,
-            Err(quote) => {
-                let problem = "systemd refuses the unit, because this quote never closes";
-                self.defects.push(Defect::new(
-                    DefectKind::InvalidUnit,
-                    &quote,
-                    problem,
-                    "Close the quote, or remove it.",
-                ));
-                let executable = line.text.split_whitespace().next().unwrap_or_default();
-                return (vec![Word::new(executable, &line.place_of(0, executable.len()))], false);
-            }
-        };
-        let is_empty = |name: &str| is_whole && !name.bytes().any(|byte| byte.is_ascii_lowercase());
-        let mut words = Vec::new();
-        for word in written {
-            let text = specifiers(&word.text).unwrap_or_else(|specifier| {
-                let problem = format!(
-                    "systemd refuses the unit, because %{specifier} is not a specifier that it knows"
-                );
-                self.defects.push(Defect::new(
-                    DefectKind::InvalidUnit,
-                    &word.place(),
-                    problem,
-                    "Write %% for a percent sign.",
-                ));
-                "$unknown".into()
-            });
-            match text
-                .strip_prefix('$')
-                .filter(|name| is_variable_name(name))
-                .map(|name| (name, self.environment.get(name)))
-            {
-                Some((_, Some(variable))) => match variable.value.split() {
-                    Ok(parts) => words.extend(parts.iter().map(Traced::word)),
-                    Err(_) => words.push(Word::unknown(&word.place())),
-                },
-                Some((name, None)) if is_empty(name) || name.contains("ARGS") || name.contains("OPT") => {}
-                _ => {
-                    self.defects.extend(self.unexpanded(&word));
-                    let value_of = |name: &str| {
-                        self.environment
-                            .get(name)
-                            .map(|variable| variable.value.text.as_str())
-                            .or(is_empty(name).then_some(""))
-                    };
-                    words.push(Word::new(substitute(&text, ("${", '}'), value_of), &word.place()));
-                }
-            }
-        }
-        (words, true)
-    }
-
-    /// `--flag=$NAME`, where the unit defines `NAME` and so means it to be expanded.
-    fn unexpanded(&self, word: &Traced) -> Option<Defect> {
-        let (flag, value) = word.text.split_once('=').filter(|(flag, _)| flag.starts_with("--"))?;
-        let (_, after) = value.split_once('$')?;
-        let name = after.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
-        let variable = self.environment.get(name)?;
-        let problem = format!(
-            "{flag} receives the text ${name}, because systemd expands that form only as a whole word"
-        );
-        let defect = Defect::new(
-            DefectKind::UnexpandedVariable,
-            &word.place(),
-            problem,
-            "Put braces round the name: ${NAME}.",
-        );
-        Some(defect.related(&variable.name_place, "its value is set here"))
     }
 
     fn check_start(&mut self, process: &mut Process, has_main_file: bool) {
@@ -334,14 +296,8 @@ impl Service {
                 self.defects.push(defect.related(&executable(first), "the first ExecStart"));
             }
             ([], Some(reset)) if has_main_file => {
-                let problem =
-                    "systemd refuses the unit, because this clears ExecStart and nothing sets it again";
-                self.defects.push(Defect::new(
-                    DefectKind::InvalidUnit,
-                    reset,
-                    problem,
-                    "Add the command below this line.",
-                ));
+                let cause = "this clears ExecStart and nothing sets it again";
+                self.refuse(&reset.clone(), cause, "Add the command below this line.");
             }
             _ => {}
         }
