@@ -5,6 +5,7 @@ mod command;
 mod diagnose;
 mod embedded;
 mod folder;
+mod fuzzed;
 mod graph;
 mod keys;
 mod reference;

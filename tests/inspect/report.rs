@@ -5,6 +5,8 @@ use clustergen::finding::{Finding, Rule, Severity};
 use clustergen::lint::Outcome;
 use clustergen::report::{github, json, sarif, text};
 
+use crate::fuzzed::targets::assert_harmless;
+
 static RULE: Rule = Rule {
     name: "some-rule",
     severity: Severity::Error,
@@ -66,6 +68,28 @@ fn a_secret_quoted_by_a_rule_is_hidden() {
 }
 
 #[test]
+fn secrets_that_start_alike_are_each_hidden_whole() {
+    let files = FileSet::from_iter([(
+        "a",
+        "token: batteryé\nsecret: batteryé-staple\npassword: batteryé-x\n".as_bytes(),
+    )]);
+    let finding = RULE.finding("batteryé-staple, batteryé-zoo, battery").at(&place(&files, "a", "token"), "");
+    assert!(every_format(finding, &files)[1].ends_with("::********, ********-zoo, battery\n"));
+}
+
+#[test]
+fn a_value_cannot_start_a_line_that_github_would_obey() {
+    let text = text::plain(&text::findings(&[RULE.finding("a\n ::error::b\u{a0}")], &FileSet::default()));
+    assert_eq!(text.trim_end(), "error[some-rule]: a\\n ::error::b\\u{a0}");
+}
+
+#[test]
+fn many_findings_are_summed_up() {
+    let text = text::findings(&vec![RULE.finding("one"); 1002], &FileSet::default());
+    assert_eq!((text.matches("one").count(), text.ends_with("and 2 more findings.\n\n")), (1000, true));
+}
+
+#[test]
 fn many_places_are_summed_up() {
     let files: FileSet = (0..500).map(|host| (format!("w{host}/a"), "x=1".as_bytes())).collect();
     let finding =
@@ -82,7 +106,7 @@ fn no_span_or_byte_causes_a_panic_or_reaches_the_terminal() {
         ["\n", "\r\n", "\r", "\t", "\x1b[2J", "\x07", "\0", "\u{9b}", "\u{202e}", "\u{feff}", "é", "漢", " "];
     let pieces: Vec<&[u8]> = pieces
         .iter()
-        .chain(&["token: ", "\"", "a", &long])
+        .chain(&["\u{200f}", "\u{61c}", "token: ", "\"", "a", &long])
         .map(|piece| piece.as_bytes())
         .chain([&b"\xff"[..]])
         .collect();
@@ -99,13 +123,9 @@ fn no_span_or_byte_causes_a_panic_or_reaches_the_terminal() {
             finding = finding.at(&Place { path: words.as_str().into(), span }, &words);
         }
         let [text, github, ..] = every_format(finding, &files);
-        assert!(!text.contains("\x1b[2J"), "{text:?}");
         assert_eq!(github.lines().count(), 1, "{github:?}");
-        let without_styles = text.replace("\x1b[", "") + &github;
-        assert!(
-            !without_styles.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'),
-            "{text:?}"
-        );
+        assert_harmless(&text);
+        assert_harmless(&github);
         assert!(text::plain(&text).lines().all(|line| line.chars().count() < 400), "{text}");
     }
 }
