@@ -3,6 +3,7 @@
 mod author;
 mod inspect;
 mod meters;
+mod terminal;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -45,7 +46,15 @@ fn reader_has_left(error: &anyhow::Error) -> bool {
 }
 
 pub fn main() -> ExitCode {
-    let command = Arguments::parse().command;
+    let command = match Arguments::try_parse() {
+        Ok(arguments) => arguments.command,
+        // It quotes an argument, which may be a file name that the shell filled in.
+        Err(error) if error.use_stderr() => {
+            let _ = write!(terminal::stderr(), "{}", error.render().ansi());
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
     meters::show_on_a_terminal();
     let result = match command {
         Command::Author(command) => command.run(),
@@ -56,9 +65,8 @@ pub fn main() -> ExitCode {
         Ok(Verdict::Faulty) => ExitCode::from(1),
         Err(error) if reader_has_left(&error) => ExitCode::from(BROKEN_PIPE),
         Err(error) => {
-            for line in format!("error: {error:#}").lines() {
-                let _ = writeln!(anstream::stderr(), "{}", crate::report::printable(line));
-            }
+            let message = crate::report::printable_lines(format!("{error:#}").trim_end());
+            let _ = writeln!(terminal::stderr(), "error: {message}");
             ExitCode::from(2)
         }
     }

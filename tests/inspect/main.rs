@@ -10,6 +10,7 @@ mod graph;
 mod keys;
 mod reference;
 mod report;
+mod terminal;
 mod waivers;
 #[cfg(unix)]
 mod walk;

@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anstream::{stderr, stdout};
 use anyhow::bail;
 use time::OffsetDateTime;
 
 use crate::cli::Verdict;
+use crate::cli::terminal::{stderr, stdout};
 use crate::lock::Liveness;
 use crate::pki::x509::Pems;
 use crate::plan::{self, Kind};
