@@ -15,6 +15,9 @@ const KUBELET_IN_THE_LAB: [&str; 6] = [
     "--resolv-conf=/etc/resolv.conf",
 ];
 
+/// At its default, Go's collector takes much of the time that a program needs to start.
+const FEWER_COLLECTIONS: &str = "GOGC=400";
+
 #[derive(Clone, Debug, Default)]
 pub struct Service {
     pub argv: Vec<String>,
@@ -91,7 +94,7 @@ impl Service {
         if let Some(user) = &self.user {
             command.args(["setpriv", "--init-groups", "--reuid", user, "--regid", user]);
         }
-        command.args(["env", "--ignore-environment", &format!("PATH={PATH}")]);
+        command.args(["env", "--ignore-environment", &format!("PATH={PATH}"), FEWER_COLLECTIONS]);
         command.args(self.env.iter().map(|(name, value)| format!("{name}={value}"))).args(&self.argv);
         if self.program() == "kubelet" {
             command.args(KUBELET_IN_THE_LAB);

@@ -15,8 +15,10 @@ use super::sandbox::{Machine, run};
 use super::service::Service;
 use super::units::{self, Unit};
 
-/// An apiserver stops listening at once, but then waits a minute for its watchers.
-const STOP_TIMEOUT: Duration = Duration::from_secs(3);
+/// An apiserver stops listening at once, and etcd hands its leadership on, but both then wait long for their watchers.
+const GRACE: Duration = Duration::from_millis(500);
+/// Until a killed program is gone, it holds its ports.
+const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 
 enum Source {
     Unit(Unit),
@@ -100,11 +102,11 @@ impl Supervisor {
 
     pub fn stop(&mut self, name: &str) {
         let Some(mut child) = self.jobs.remove(name).and_then(|job| job.child) else { return };
-        for signal in ["TERM", "KILL"] {
+        for (signal, timeout) in [("TERM", GRACE), ("KILL", KILL_TIMEOUT)] {
             let kill = format!("kill -{signal} $(<{})", pid_file(name));
             // It may have ended by itself meanwhile.
             run(self.machine.enter().args(["bash", "-c", &kill]), b"").ok();
-            let deadline = Instant::now() + STOP_TIMEOUT;
+            let deadline = Instant::now() + timeout;
             while Instant::now() < deadline {
                 if child.try_wait().unwrap().is_some() {
                     return;

@@ -114,8 +114,13 @@ impl Step {
         }
         self.run.iter().for_each(|command| drop(host.sh(command)));
         self.remove.iter().for_each(|path| drop(host.sh(&format!("rm {path}"))));
-        self.check.iter().for_each(|command| drop(host.sh(command)));
+        self.check.iter().for_each(|command| drop(host.sh(&eagerly(command))));
     }
+}
+
+/// The same check, asked more often. The next step then comes as early as it ever could.
+fn eagerly(check: &str) -> String {
+    check.replace("; do sleep 1; done", "; do sleep 0.2; done")
 }
 
 fn mirror(from: &Path, path: &str, to: &Path) {
