@@ -111,7 +111,7 @@ fn actions(log: &str) -> Vec<String> {
             .or_else(|| result.split("\nok: [").nth(1))?
             .split([']', ' '])
             .next()?;
-        ["Start ", "Wait for kube-api", "Store "]
+        ["Start ", "Wait for kube-api", "Store ", "Apply them"]
             .iter()
             .any(|start| name.starts_with(start))
             .then(|| format!("{name} on {host}"))
@@ -125,6 +125,8 @@ fn the_playbook_starts_a_cluster_then_changes_nothing_then_rolls_a_change_out() 
     succeed(&site, &["export", "ansible", "--to", "deploy"]);
     let lab = site.empty_lab("ansible");
     connect(&site, &lab);
+    // Ansible takes a second for each file. One host shows that it copies them; this one, that it starts what is there.
+    site.deliver(lab.host("cp2"));
     let played = || play(&site).unwrap_or_else(|log| panic!("{log}"));
     played();
     lab.check();
@@ -143,5 +145,23 @@ fn the_playbook_starts_a_cluster_then_changes_nothing_then_rolls_a_change_out() 
             "Start kube-apiserver on cp2",
             "Wait for kube-apiserver on cp2",
         ]
+    );
+}
+
+/// A whole `kubeadm init` needs containers, so the programs that would need its cluster do nothing here.
+#[test]
+fn the_playbook_grants_the_right_to_join_before_a_control_plane_joins() {
+    let site = Site::render(&SPEC.replace("[etcd]", "install = 'kubeadm'\n[etcd]"));
+    succeed(&site, &["export", "ansible", "--to", "deploy"]);
+    let lab = site.empty_lab("ansible-kubeadm");
+    connect(&site, &lab);
+    lab.hosts.iter().for_each(|host| site.deliver(host));
+    for host in lab.hosts.iter().chain([&lab.operator]) {
+        host.sh("for name in kubeadm kubectl curl; do ln -sf /bin/true /usr/local/bin/$name; done");
+        host.write("/usr/lib/systemd/system/kubelet.service", b"[Service]\nExecStart=/bin/true\n");
+    }
+    assert_eq!(
+        actions(&play(&site).unwrap_or_else(|log| panic!("{log}"))),
+        ["Start etcd on cp1", "Start kubeadm on cp1", "Apply them on cp1", "Start kubeadm on cp2"]
     );
 }
