@@ -17,6 +17,7 @@ pub mod model;
 pub mod pki;
 pub mod plan;
 pub mod progress;
+pub mod prose;
 pub mod read;
 pub mod release;
 pub mod render;

@@ -4,20 +4,19 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{Exported, Saved};
+use super::{Exported, Saved, StepsByHost};
 use crate::pki::sha256;
-use crate::plan::{self, Step};
 use crate::release::Program;
 use crate::render::manifest::short_digest;
 use crate::render::{ENCRYPTION_PATH, Installed, Output, templates};
 use crate::spec::{Host, Install, Role};
-use crate::yaml;
+use crate::{plan, yaml};
 
 const PLAYBOOK: &str = include_str!("../../templates/ansible/playbook.yml");
 const SERVICE_TASKS: &str = include_str!("../../templates/ansible/service.yml");
 
 /// The playbook reads the hosts' files from `rendered`, so the export itself holds no key.
-pub fn ansible(saved: Saved<'_>, rendered: &str, first_start: &[Step]) -> Exported {
+pub fn ansible(saved: Saved<'_>, rendered: &str, first_start: &StepsByHost<'_>) -> Exported {
     let (cluster, memory) = (saved.inputs.cluster, saved.inputs.memory);
     let mut installed: BTreeMap<&str, Vec<&Installed>> = BTreeMap::new();
     saved
@@ -35,12 +34,9 @@ pub fn ansible(saved: Saved<'_>, rendered: &str, first_start: &[Step]) -> Export
         }
         (host.name.clone(), variables)
     };
-    // The first control plane leads its group, because `kubeadm init` runs there.
-    let group = |is_member: &dyn Fn(&Host) -> bool| {
-        let mut hosts: Vec<&Host> = cluster.hosts.iter().filter(|host| is_member(host)).collect();
-        hosts.sort_by_key(|host| (host.name != memory.first_control_plane, !host.has(Role::ControlPlane)));
-        json!({ "hosts": hosts.into_iter().map(|host| (host.name.clone(), json!({}))).collect::<Map<_, _>>() })
-    };
+    // The playbook takes a group's hosts in order, and `kubeadm init` must come before any `kubeadm join`.
+    let nodes = memory.nodes_in_order(cluster);
+    let control_planes = nodes.iter().copied().filter(|host| host.has(Role::ControlPlane));
     let objects = saved.manifest.files.iter().filter(|(path, _)| path.starts_with("cluster/"));
     let inventory = json!({ "all": {
         "vars": {
@@ -53,9 +49,9 @@ pub fn ansible(saved: Saved<'_>, rendered: &str, first_start: &[Step]) -> Export
         },
         "children": {
             "clustergen": { "hosts": cluster.hosts.iter().map(variables).collect::<Map<_, _>>() },
-            "clustergen_etcd": group(&|host| host.has(Role::Etcd)),
-            "clustergen_control_plane": group(&|host| host.has(Role::ControlPlane)),
-            "clustergen_nodes": group(&|host| host.runs(Program::Kubelet)),
+            "clustergen_etcd": group(cluster.hosts_with(Role::Etcd)),
+            "clustergen_control_plane": group(control_planes),
+            "clustergen_nodes": group(nodes.iter().copied()),
             "clustergen_balancer": { "hosts": {} },
         },
     } });
@@ -65,12 +61,16 @@ pub fn ansible(saved: Saved<'_>, rendered: &str, first_start: &[Step]) -> Export
         .into()
 }
 
+fn group<'a>(hosts: impl Iterator<Item = &'a Host>) -> Value {
+    json!({ "hosts": hosts.map(|host| (host.name.clone(), json!({}))).collect::<Map<_, _>>() })
+}
+
 /// What the playbook starts as one: a unit, or all that kubeadm starts on a node.
 fn services(
     saved: Saved<'_>,
     host: &Host,
     installed: &[&Installed],
-    first_start: &[Step],
+    first_start: &StepsByHost<'_>,
 ) -> Map<String, Value> {
     let (cluster, memory) = (saved.inputs.cluster, saved.inputs.memory);
     let (units, kubeadm): (Vec<&Installed>, Vec<&Installed>) = installed
@@ -87,10 +87,8 @@ fn services(
         let check = plan::health(cluster, memory, host, program);
         services.insert(program.to_string(), service(saved, host, &[unit], &start, &[check]));
     }
-    let runs_kubeadm = |step: &&Step| {
-        step.run.iter().any(|command| command.starts_with("kubeadm ")) && step.hosts.contains(&host.name)
-    };
-    if let Some(step) = first_start.iter().find(runs_kubeadm) {
+    let mut steps = first_start.get(host.name.as_str()).into_iter().flatten();
+    if let Some(step) = steps.find(|step| step.run.iter().any(|command| command.starts_with("kubeadm "))) {
         services.insert("kubeadm".into(), service(saved, host, &kubeadm, &step.run, &step.check));
     }
     services

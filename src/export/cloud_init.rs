@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Saved;
-use crate::plan::Step;
+use super::{Saved, StepsByHost};
 use crate::render::Output;
 use crate::spec::Host;
 use crate::yaml;
@@ -12,13 +11,12 @@ use crate::yaml;
 pub const SIZE_LIMITS: [(&str, usize); 4] =
     [("AWS", 16), ("Hetzner", 32), ("Azure", 64), ("Google Cloud", 256)];
 
-/// `first_start` is the whole cluster's; the host runs its own part.
-pub fn cloud_init(saved: Saved<'_>, host: &Host, first_start: &[Step]) -> Output {
+pub fn cloud_init(saved: Saved<'_>, host: &Host, first_start: &StepsByHost<'_>) -> Output {
     let file = |(path, file): (&str, &Output)| {
         let content = String::from_utf8_lossy(&file.bytes);
         json!({ "path": path, "owner": "root:root", "permissions": format!("0{:o}", file.mode()), "content": content })
     };
-    let own_steps = first_start.iter().filter(|step| step.hosts.contains(&host.name));
+    let own_steps = first_start.get(host.name.as_str()).into_iter().flatten();
     let config = json!({
         "write_files": saved.files_on(host).map(file).collect::<Value>(),
         "runcmd": own_steps.flat_map(|step| step.run.iter().chain(&step.check)).collect::<Vec<_>>(),

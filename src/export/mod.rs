@@ -10,6 +10,7 @@ pub use ansible::ansible;
 pub use archive::archive;
 pub use cloud_init::{SIZE_LIMITS, cloud_init};
 
+use crate::plan::Step;
 use crate::render::manifest::Manifest;
 use crate::render::{Inputs, Output, Rendered};
 use crate::spec::Host;
@@ -24,6 +25,17 @@ pub struct Saved<'a> {
 
 /// By file name.
 pub type Exported = BTreeMap<String, Output>;
+
+/// Each host's part in a list of steps, in order.
+pub type StepsByHost<'a> = BTreeMap<&'a str, Vec<&'a Step>>;
+
+pub fn steps_by_host(steps: &[Step]) -> StepsByHost<'_> {
+    let mut by_host = StepsByHost::new();
+    for step in steps {
+        step.hosts.iter().for_each(|host| by_host.entry(host).or_default().push(step));
+    }
+    by_host
+}
 
 impl<'a> Saved<'a> {
     /// Each file of a host, by its path there.

@@ -6,9 +6,9 @@ use super::draft::Draft;
 use super::survey::{COLLECT, Machine, Survey, items, text};
 use super::{Notes, Refusal};
 use crate::collect::paths;
+use crate::lock::OldEtcd;
 use crate::model::{Process, Url};
 use crate::pki::{Authority, Store};
-use crate::plan::OldEtcd;
 use crate::release::Program::{Apiserver, Etcd};
 use crate::spec::{Cluster, Host, Role};
 

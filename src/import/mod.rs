@@ -28,7 +28,7 @@ use time::OffsetDateTime;
 use crate::files::FileSet;
 use crate::finding::Severity;
 use crate::lint;
-use crate::lock::{self, Liveness, Lock, Memory, StoreRecord};
+use crate::lock::{self, Liveness, Lock, Memory, OldCluster, StoreRecord};
 use crate::model::Origin;
 use crate::pki::{self, Store, Workshop};
 use crate::plan::{self, Step};
@@ -138,11 +138,13 @@ pub fn import(files: &FileSet, options: &Options) -> Result<Imported, Refusal> {
     workshop.update_leaves(&mut store, &pki::requests(&cluster, &first), None).map_err(Refusal::of)?;
     let (memory, rendered) = rendered(&cluster, &store)?;
     let record = StoreRecord { digest: lock::digest(&store.to_text()), recipients: BTreeSet::new() };
-    let lock = Lock::new(SPEC_FILE, memory, &store, record);
+    let mut lock = Lock::new(SPEC_FILE, memory, &store, record);
     note_errors(&rendered, &lock.cluster, notes);
 
     let old = starters::old_cluster(&survey, &cluster, &store, notes);
+    let old = OldCluster { pod_range_is_a_guess: ranges.pods_are_a_guess, ..old };
     let steps = plan::swap(&cluster, &lock, &rendered, &old);
+    lock.cluster.pending_swap = Some(old);
     let differences = std::mem::take(&mut notes.0).into_iter();
     let report = Report {
         version: 1,

@@ -22,6 +22,7 @@ const SPARE_POD_RANGES: [&str; 4] = ["10.244.0.0/16", "172.30.0.0/16", "100.96.0
 pub struct Ranges {
     pub pods: Vec<IpNet>,
     pub services: Vec<IpNet>,
+    pub pods_are_a_guess: bool,
 }
 
 pub fn ranges(survey: &Survey<'_>, draft: &mut Draft, notes: &mut Notes) -> Result<Ranges, Refusal> {
@@ -39,18 +40,20 @@ pub fn ranges(survey: &Survey<'_>, draft: &mut Draft, notes: &mut Notes) -> Resu
     };
     let pods = [ControllerManager, Proxy].iter().find_map(|program| survey.first(*program, "cluster-cidr"));
     let mut pods = pods.or_else(of_kubeadm).map(parse_ranges).transpose()?.unwrap_or_default();
+    let mut pods_are_a_guess = false;
     for family in &services {
         let is_same_family = |range: &IpNet| range.addr().is_ipv4() == family.addr().is_ipv4();
         if !pods.iter().any(is_same_family) {
             let mut spare = SPARE_POD_RANGES.iter().filter_map(|range| range.parse().ok());
             pods.extend(spare.find(|range| is_same_family(range) && is_free(survey, range, family)));
-            notes.add("No file states the pod range, so `network.pods` is a guess. Set it to your network plugin's.");
+            pods_are_a_guess = true;
+            notes.add("No file states the pod range, so `network.pods` is a guess. Set it to your network plugin's before the swap.");
         }
     }
     draft.set("network", &["pods"], texts(&pods));
     draft.set("network", &["services"], texts(&services));
     dns(survey, draft, notes);
-    Ok(Ranges { pods, services })
+    Ok(Ranges { pods, services, pods_are_a_guess })
 }
 
 fn parse_ranges(text: &str) -> Result<Vec<IpNet>, Refusal> {

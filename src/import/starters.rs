@@ -6,9 +6,9 @@ use super::survey::{Machine, Survey, items, text};
 use super::{Notes, etcd};
 use crate::collect::paths::{self, UNIT_FOLDERS};
 use crate::files::File;
+use crate::lock::{OldCluster, Starter};
 use crate::model::{Origin, Process, Url};
 use crate::pki::Store;
-use crate::plan::{OldCluster, Starter};
 use crate::release::Program::{self, Apiserver, ControllerManager, Etcd, Kubelet, Scheduler};
 use crate::spec::{Cluster, Install};
 use crate::yaml::read::documents;
@@ -54,7 +54,7 @@ pub fn old_cluster(survey: &Survey<'_>, cluster: &Cluster, store: &Store, notes:
                 Origin::Kubeadm if program != Kubelet => pod(survey, machine, process, cluster, notes),
                 _ => unit(survey, machine, process, notes),
             };
-            old.starters.insert((machine.name.clone(), program), starter);
+            old.starters.entry(machine.name.clone()).or_default().insert(program.to_string(), starter);
         }
     }
     for (machine, apiserver) in survey.running(Apiserver) {

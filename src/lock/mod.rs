@@ -2,16 +2,18 @@
 
 mod limits;
 mod membership;
+mod swap;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 pub use membership::{Member, MemberChanges, State};
 use serde::{Deserialize, Serialize};
+pub use swap::{OldCluster, OldEtcd, Starter, must_wait_for_swap};
 
 use crate::pki::{Keyset, Pair, Secret, Stage, Store, sha256};
-use crate::release::{Etcd, Kubernetes};
-use crate::spec::{Cluster, Install, Network, Role};
+use crate::release::{Etcd, Kubernetes, Program};
+use crate::spec::{Cluster, Host, Install, Network, Role};
 
 const FORMAT: u32 = 1;
 const HEADER: &str = "# Written by clustergen. Commit it with the spec, and do not edit it.\n";
@@ -55,6 +57,9 @@ pub struct Memory {
     pub etcd: EtcdMemory,
     /// The address that others dial, by host name. It tells a renamed machine from a removed one.
     pub hosts: BTreeMap<String, IpAddr>,
+    /// From `import` until the user says that every host runs the rendered files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending_swap: Option<OldCluster>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +81,8 @@ pub enum Liveness {
         wiped: BTreeSet<String>,
     },
     NotStarted,
+    /// The swap after an import is done.
+    Swapped,
 }
 
 /// A change that must not be made to the cluster as it is.
@@ -150,8 +157,9 @@ pub fn fingerprint(authority: &Pair) -> String {
         .unwrap_or_default()
 }
 
-/// The same for a file whose line ends were changed on its way to or from a backup.
+/// The same for a file that gained a byte order mark or other line ends on its way to or from a backup.
 pub fn digest(text: &str) -> String {
+    let text = text.trim_start_matches('\u{feff}');
     let bytes =
         if text.contains('\r') { sha256(text.replace('\r', "").as_bytes()) } else { sha256(text.as_bytes()) };
     format!("sha256:{bytes}")
@@ -161,6 +169,13 @@ impl Memory {
     /// kubeadm's preflight check would refuse this etcd, although Kubernetes can use it.
     pub fn etcd_is_too_old_for_kubeadm(&self) -> bool {
         self.kubernetes.kubeadm_pairing().minimum_etcd.is_some_and(|minimum| self.etcd.version < minimum)
+    }
+
+    /// The nodes in the order in which they start: the first control plane, the other ones, then the workers.
+    pub fn nodes_in_order<'a>(&self, cluster: &'a Cluster) -> Vec<&'a Host> {
+        let mut nodes: Vec<&Host> = cluster.hosts.iter().filter(|host| host.runs(Program::Kubelet)).collect();
+        nodes.sort_by_key(|host| (host.name != self.first_control_plane, !host.has(Role::ControlPlane)));
+        nodes
     }
 
     /// What to remember of `cluster`, and how etcd's membership changes. Refuses what a live cluster cannot take.
@@ -174,8 +189,11 @@ impl Memory {
         let pinned = previous.map(|memory| memory.etcd.version);
         // Nothing runs on the pinned etcd yet, so it may give way to one that the release can use.
         let pinned = pinned.filter(|etcd| live.is_some() || cluster.kubernetes.cannot_use(*etcd).is_none());
-        let (members, changes) =
-            membership::next(live.map(|memory| &memory.etcd.members), cluster, liveness)?;
+        let pending_swap = live.and_then(|memory| memory.pending_swap.as_ref());
+        let pending_swap = pending_swap.filter(|_| !matches!(liveness, Liveness::Swapped));
+        // Before the swap, the members are as imported, and `OldCluster::check` refuses any change to them.
+        let live_members = live.filter(|_| pending_swap.is_none()).map(|memory| &memory.etcd.members);
+        let (members, changes) = membership::next(live_members, cluster, liveness)?;
         let control_planes: BTreeSet<String> =
             cluster.hosts_with(Role::ControlPlane).map(|host| host.name.clone()).collect();
         // A host that has to join cannot be the first, unless no other is left.
@@ -204,9 +222,12 @@ impl Memory {
                 members,
             },
             hosts: cluster.hosts.iter().map(|host| (host.name.clone(), host.address)).collect(),
+            pending_swap: pending_swap.cloned(),
         };
-        if let Some(live) = live {
-            limits::check(live, &next, cluster)?;
+        match (live, pending_swap) {
+            (Some(live), Some(swap)) => swap.check(live, &next, cluster, liveness)?,
+            (Some(live), None) => limits::check(live, &next, cluster)?,
+            (None, _) => {}
         }
         Ok((next, changes))
     }

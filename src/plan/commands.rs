@@ -9,6 +9,10 @@ use crate::spec::{Cluster, Host, Install, Settings};
 
 pub const KUBECTL: &str = "kubectl --kubeconfig users/super-admin.conf";
 pub const RELOAD_UNITS: &str = "systemctl daemon-reload";
+/// Without it, the next apiserver could stop while the balancer still takes this one for down.
+pub const LET_BALANCER_NOTICE: &str = "sleep 2";
+/// A kubelet looks at its manifests every 20 seconds.
+pub const LET_KUBELET_NOTICE: &str = "sleep 25";
 const CURL: &str = "curl -fsS -m 5 --noproxy \"*\"";
 
 /// Repeats a command until it succeeds, for at most three minutes.
@@ -69,6 +73,11 @@ pub fn health(cluster: &Cluster, memory: &Memory, host: &Host, program: Program)
 /// A kubelet calls itself healthy even when the API turns it away, so this tries its credentials.
 pub fn node_reaches_api(cluster: &Cluster) -> String {
     until(&format!("{} -o /dev/null", curl_as(&Leaf::KUBELET_CLIENT, &format!("{}/api", cluster.api_url()))))
+}
+
+/// The way of `kubectl logs` and `exec`.
+pub fn api_reaches_node(node: &str) -> String {
+    until(&format!("{KUBECTL} get --raw /api/v1/nodes/{node}/proxy/healthz"))
 }
 
 /// A kubelet that renews its own certificate prefers its stored one to ours, even after that one's CA is dropped.

@@ -1,6 +1,6 @@
 //! The steps of a cluster's first start.
 
-use super::commands::{self, KUBECTL, RELOAD_UNITS, health, systemctl, until};
+use super::commands::{self, KUBECTL, RELOAD_UNITS, health, systemctl};
 use super::{Step, Steps, WHOLE_HOST, kubeadm};
 use crate::lock::Memory;
 use crate::release::Program;
@@ -29,11 +29,9 @@ pub fn install(cluster: &Cluster, memory: &Memory) -> Vec<Step> {
         Install::Systemd => with_systemd(cluster, memory, &mut steps),
         Install::Kubeadm => with_kubeadm(cluster, memory, &mut steps),
     }
-    let through_kubelet =
-        format!("{KUBECTL} get --raw /api/v1/nodes/{}/proxy/healthz", memory.first_control_plane);
     steps.push(
         Step::here("Check that the nodes have registered")
-            .check(until(&through_kubelet))
+            .check(commands::api_reaches_node(&memory.first_control_plane))
             .check(format!("{KUBECTL} get nodes")),
     );
     steps.0
@@ -60,9 +58,7 @@ fn with_systemd(cluster: &Cluster, memory: &Memory, steps: &mut Steps) {
 }
 
 fn with_kubeadm(cluster: &Cluster, memory: &Memory, steps: &mut Steps) {
-    let mut nodes: Vec<&Host> = cluster.hosts.iter().filter(|host| host.runs(Program::Kubelet)).collect();
-    nodes.sort_by_key(|host| (host.name != memory.first_control_plane, !host.has(Role::ControlPlane)));
-    for host in nodes {
+    for host in memory.nodes_in_order(cluster) {
         steps.push(kubeadm::enrol(cluster, memory, host));
         // The others need a role from there to join.
         if host.name == memory.first_control_plane {

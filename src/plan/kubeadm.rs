@@ -1,7 +1,7 @@
 //! The steps that go through kubeadm.
 
 use super::Step;
-use super::commands::{KUBECTL, health};
+use super::commands::{KUBECTL, LET_BALANCER_NOTICE, LET_KUBELET_NOTICE, health, node_reaches_api};
 use super::rollout::{Need, Rollout};
 use crate::lock::Memory;
 use crate::pki::{Authority, Leaf, Secret};
@@ -53,14 +53,9 @@ fn patches_beside_config(cluster: &Cluster, host: &Host) -> String {
 impl Rollout<'_> {
     pub(super) fn through_kubeadm(&mut self) {
         let (cluster, memory) = (self.change.cluster, &self.change.new_lock.cluster);
-        let Some(first) = cluster.host(&memory.first_control_plane) else { return };
-        let mut others: Vec<&Host> = cluster
-            .hosts
-            .iter()
-            .filter(|host| host.runs(Program::Kubelet) && host.name != first.name)
-            .collect();
-        others.sort_by_key(|host| !host.has(Role::ControlPlane));
-        let (new, existing): (Vec<_>, Vec<_>) = others.into_iter().partition(|host| self.is_new(host));
+        let nodes = memory.nodes_in_order(cluster);
+        let Some((&first, others)) = nodes.split_first() else { return };
+        let (new, existing): (Vec<&Host>, Vec<&Host>) = others.iter().partition(|host| self.is_new(host));
 
         if self.is_new(first) {
             self.enrol(first);
@@ -154,10 +149,10 @@ impl Rollout<'_> {
             } else {
                 "join phase control-plane-prepare control-plane"
             };
-            // The kubelet looks at its manifests every 20 seconds. Until then the old pod would pass the check.
+            // Until the kubelet has noticed, the old pod would pass the check.
             step = (self.without_old_patches(host, step))
                 .run(format!("kubeadm {phase} --config {CONFIG}{}", patches_beside_config(cluster, host)))
-                .run("sleep 25");
+                .run(LET_KUBELET_NOTICE);
         }
         for (program, need) in PODS.into_iter().zip(needs).filter(|(_, need)| *need != Need::Nothing) {
             // The kubelet restarts a pod only when its manifest changes, and a config file is no part of that.
@@ -172,8 +167,7 @@ impl Rollout<'_> {
             step = step.check(health(cluster, memory, host, program));
         }
         if needs[0] != Need::Nothing && memory.control_planes.len() > 1 {
-            // Or the next apiserver could stop while the balancer still takes this one for down.
-            step = step.check("sleep 2");
+            step = step.check(LET_BALANCER_NOTICE);
         }
         self.steps.push(step);
         self.update_balancer();
@@ -237,7 +231,7 @@ impl Rollout<'_> {
             step = step.run("rm -f /var/lib/kubelet/pki/kubelet-client-current.pem");
         }
         let check = health(cluster, &self.change.new_lock.cluster, host, Program::Kubelet);
-        self.steps.push(step.run("systemctl restart kubelet").check(check));
+        self.steps.push(step.run("systemctl restart kubelet").check(check).check(node_reaches_api(cluster)));
     }
 
     fn update_proxy(&mut self, first: &Host) {

@@ -18,8 +18,12 @@ pub use install::install;
 pub use rollout::{Change, rollout};
 pub use rotation::store_again;
 use serde::{Deserialize, Serialize};
-pub use swap::{OldCluster, OldEtcd, Starter, swap};
+pub use swap::swap;
 pub use text::{markdown, text};
+
+use crate::release::Program;
+use crate::render::Installed;
+use crate::spec::Host;
 
 /// In a step's `copy`: every file of the host.
 pub const WHOLE_HOST: &str = "/";
@@ -98,6 +102,12 @@ impl Step {
         self.check.push(command.into());
         self
     }
+}
+
+/// `installed` is a render's, which is sorted.
+fn find_installed<'a>(installed: &'a [Installed], host: &Host, program: Program) -> Option<&'a Installed> {
+    let index = installed.binary_search_by(|one| (&one.host, one.program).cmp(&(&host.name, program)));
+    installed.get(index.ok()?)
 }
 
 /// Steps in order. A step that repeats the one before it on another host joins it, so a pool of workers is one step.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Step;
-use super::commands::{KUBECTL, systemctl};
+use super::commands::{KUBECTL, LET_KUBELET_NOTICE, systemctl};
 use super::rollout::{Change, Rollout};
 use crate::release::Program::{self, Apiserver, Etcd, Kubelet, Proxy};
 use crate::spec::Install;
@@ -82,9 +82,8 @@ impl<'a> Rollout<'a> {
         if !nodes.is_empty() {
             // All are cordoned first, so that no pod moves twice.
             let step = Step::here("Move the pods off the nodes that leave").note(SKIP_IF_GONE).optional();
-            let commands = ["cordon", "drain --ignore-daemonsets --timeout=5m"]
-                .into_iter()
-                .skip(usize::from(nodes.len() == 1));
+            let cordon = (nodes.len() > 1).then_some("cordon");
+            let commands = cordon.into_iter().chain(["drain --ignore-daemonsets --timeout=5m"]);
             let run = commands
                 .flat_map(|command| nodes.iter().map(move |node| format!("{KUBECTL} {command} {node}")));
             self.steps.push(Step { run: run.collect(), ..step });
@@ -116,8 +115,8 @@ impl<'a> Rollout<'a> {
             commands.extend(pods.map(|pod| format!("rm -f /etc/kubernetes/manifests/{pod}.yaml")));
             units.retain(|program| *program == Kubelet);
             if !commands.is_empty() && !units.is_empty() {
-                // It is the kubelet that stops those pods, and it looks every 20 seconds.
-                commands.push("sleep 25".into());
+                // It is the kubelet that stops those pods.
+                commands.push(LET_KUBELET_NOTICE.into());
             }
         }
         if !units.is_empty() {

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::commands::{self, RELOAD_UNITS, health, systemctl};
-use super::{Step, Steps};
+use super::commands::{self, LET_BALANCER_NOTICE, RELOAD_UNITS, health, systemctl};
+use super::{Step, Steps, find_installed};
 use crate::lock::{Lock, MemberChanges};
 use crate::pki::{Authority, Leaf, Secret};
 use crate::release::Program::{self, Apiserver, ControllerManager, Etcd, Kubelet, Proxy, Scheduler};
@@ -12,8 +12,6 @@ use crate::render::{BALANCER_PATH, Installed};
 use crate::spec::{Address, Cluster, Host, Install, Role};
 
 const CONTROLLERS: [Program; 2] = [ControllerManager, Scheduler];
-/// Without it, the next apiserver could stop while the balancer still takes this one for down.
-const LET_BALANCER_NOTICE: &str = "sleep 2";
 
 pub struct Change<'a> {
     pub cluster: &'a Cluster,
@@ -122,10 +120,7 @@ impl<'a> Rollout<'a> {
     }
 
     pub(super) fn installed(&self, host: &Host, program: Program) -> Option<&'a Installed> {
-        let installed = self.change.installed;
-        let index =
-            installed.binary_search_by(|found| (&found.host, found.program).cmp(&(&host.name, program)));
-        index.ok().map(|index| &installed[index])
+        find_installed(self.change.installed, host, program)
     }
 
     /// The changed files of these programs that no earlier step has copied.

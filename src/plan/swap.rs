@@ -3,12 +3,13 @@
 //! Nodes go first: a rendered apiserver verifies the kubelets' certificates, which old kubelets sign
 //! themselves. etcd is next, because a rendered apiserver dials the members at their rendered URLs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::commands::{self, KUBECTL, RELOAD_UNITS, health, systemctl, until};
-use super::{Change, Step, Steps, WHOLE_HOST, rollout};
-use crate::lock::{Lock, MemberChanges};
-
+use super::commands::{
+    self, KUBECTL, LET_BALANCER_NOTICE, LET_KUBELET_NOTICE, RELOAD_UNITS, health, systemctl, until,
+};
+use super::{Change, Step, Steps, WHOLE_HOST, find_installed, rollout};
+use crate::lock::{Lock, MemberChanges, OldCluster, Starter};
 use crate::release::Program::{self, Apiserver, ControllerManager, Etcd, Kubelet, Proxy, Scheduler};
 use crate::render::manifest::{FileRecord, Manifest};
 use crate::render::quote::shell_word;
@@ -16,33 +17,9 @@ use crate::render::{ETCDCTL_ENV, Installed, Output, Rendered};
 use crate::spec::{Cluster, Host, Install, Role};
 
 const NODE_BINDING: &str = "clustergen:swap:nodes";
+/// The files in `cluster/` that give rights to hosts. The others can wait for the end.
+const GRANTS: [&str; 2] = ["-system-rbac.yaml", "-kubeadm-join.yaml"];
 const CURL: &str = "curl -s -m 5 --noproxy \"*\" -o /dev/null -g";
-
-/// What the swap must know about the cluster as it runs now.
-#[derive(Default)]
-pub struct OldCluster {
-    /// By host. A program without an entry does not run there yet, or stays with kubeadm.
-    pub starters: BTreeMap<(String, Program), Starter>,
-    pub etcd: OldEtcd,
-    pub lacks_node_authorizer: bool,
-}
-
-pub enum Starter {
-    /// With the drop-ins that would overrule the rendered unit.
-    Unit { name: String, drop_ins: Vec<String> },
-    /// With an address and port that it holds while it runs.
-    Pod { manifest: String, socket: Option<String> },
-}
-
-#[derive(Default)]
-pub struct OldEtcd {
-    /// The hosts whose peer URL changes, each with a client URL of its old member.
-    pub moving: BTreeMap<String, String>,
-    /// An old member and a rendered one cannot talk to each other.
-    pub refuses_new_peers: bool,
-    /// An old apiserver cannot use a rendered member.
-    pub loses_old_clients: bool,
-}
 
 struct Swap<'a> {
     cluster: &'a Cluster,
@@ -58,26 +35,26 @@ pub fn swap(cluster: &Cluster, lock: &Lock, rendered: &Rendered, old: &OldCluste
     if cluster.install == Install::Kubeadm {
         swap.etcd();
         swap.through_kubeadm();
-        return swap.steps.0;
+    } else {
+        swap.nodes(true);
+        swap.etcd();
+        swap.control_planes();
+        swap.nodes(false);
+        swap.finish();
     }
-    swap.nodes(true);
-    swap.etcd();
-    swap.control_planes();
-    swap.nodes(false);
-    swap.finish();
+    let note = "Run `clustergen render --swapped` beside the spec, and commit the lock. Until then, `render` prints \
+                these steps again, and other changes to the cluster wait.";
+    swap.steps.push(Step::here("Record that the swap is done").note(note));
     swap.steps.0
 }
 
 impl<'a> Swap<'a> {
     fn installed(&self, host: &Host, program: Program) -> Option<&'a Installed> {
-        let all = &self.rendered.installed;
-        all.binary_search_by(|one| (&one.host, one.program).cmp(&(&host.name, program)))
-            .ok()
-            .map(|at| &all[at])
+        find_installed(&self.rendered.installed, host, program)
     }
 
     fn starter(&self, host: &Host, program: Program) -> Option<&'a Starter> {
-        self.old.starters.get(&(host.name.clone(), program))
+        self.old.starter(&host.name, program)
     }
 
     fn files(&self, host: &Host, programs: &[Program]) -> BTreeSet<String> {
@@ -89,8 +66,8 @@ impl<'a> Swap<'a> {
     }
 
     fn prepare(&mut self) {
-        let note =
-            "Take a snapshot of etcd, and keep the collected files: copying them back undoes a host's swap.";
+        let note = "Take a snapshot of etcd, and keep the collected files: copying them back undoes a host's swap. \
+                    If you edit the spec from here on, copy the new files to the hosts that are done, and restart them.";
         self.steps.push(Step::here("Make a way back").note(note));
         let mut hosts: Vec<&Host> = self.cluster.hosts.iter().collect();
         hosts.sort_by_key(|host| &host.roles);
@@ -111,8 +88,8 @@ impl<'a> Swap<'a> {
                 self.steps.push(step.check(tests.join(" && ")));
             }
         }
-        let grants =
-            self.rendered.files.keys().filter(|path| path.starts_with("cluster/") && path.contains("rbac"));
+        let is_grant = |path: &&String| GRANTS.iter().any(|ending| path.ends_with(ending));
+        let grants = self.rendered.files.keys().filter(|path| path.starts_with("cluster/")).filter(is_grant);
         let mut step = Step::here("Give the new certificates their rights");
         for path in grants {
             step = step.run(until(&format!("{KUBECTL} apply -f {path}")));
@@ -143,7 +120,7 @@ impl<'a> Swap<'a> {
                     step = step.run(set_aside(manifest, &format!("{folder}/.{name}.bak")));
                     // Until the kubelet has noticed, the old pod would pass the new unit's check. 7 is "refused".
                     waits.push(socket.as_ref().map_or_else(
-                        || "sleep 25".to_owned(),
+                        || LET_KUBELET_NOTICE.to_owned(),
                         |socket| {
                             until(&format!("{CURL} {}; [ $? = 7 ]", shell_word(&format!("http://{socket}"))))
                         },
@@ -256,8 +233,7 @@ impl<'a> Swap<'a> {
             self.steps.push(if is_alone {
                 step.note("The API is away until the check passes.")
             } else {
-                // Or the next apiserver could stop while the balancer still takes this one for down.
-                step.check("sleep 2")
+                step.check(LET_BALANCER_NOTICE)
             });
         }
     }
@@ -272,12 +248,12 @@ impl<'a> Swap<'a> {
             self.steps.push(step.run(format!("{KUBECTL} delete clusterrolebinding {NODE_BINDING}")));
         }
         for host in &self.cluster.hosts {
-            let note = "This changes something only if the spec has gained files since the import.";
-            self.steps.push(Step::on(&host.name, "Copy the rest").note(note).copy([WHOLE_HOST.to_owned()]));
+            let step = Step::on(&host.name, "Copy the files that need no restart");
+            self.steps.push(step.copy([WHOLE_HOST.to_owned()]));
         }
         let mut step = Step::here("Check that the API reaches the nodes");
-        if let Some((host, _)) = self.old.starters.keys().find(|(_, program)| *program == Kubelet) {
-            step = step.check(until(&format!("{KUBECTL} get --raw /api/v1/nodes/{host}/proxy/healthz")));
+        if let Some(host) = self.cluster.hosts.iter().find(|host| self.starter(host, Kubelet).is_some()) {
+            step = step.check(commands::api_reaches_node(&host.name));
         }
         self.steps.push(step.check(format!("{KUBECTL} get nodes")));
     }

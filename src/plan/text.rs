@@ -3,11 +3,9 @@
 use anstyle::Style;
 
 use super::{Site, Step, WHOLE_HOST};
+use crate::prose::{self, MOST_NAMED};
 use crate::render::BALANCER_PATH;
 use crate::report::printable;
-
-/// A longer list of hosts is cut; the JSON form has them all.
-const LISTED_HOSTS: usize = 12;
 
 pub fn text(steps: &[Step]) -> String {
     let bold = Style::new().bold();
@@ -15,6 +13,10 @@ pub fn text(steps: &[Step]) -> String {
     for (index, step) in steps.iter().enumerate() {
         text += &format!("{bold}{}. {}{bold:#}{}\n", index + 1, step.title, site(step));
         let mut line = |label: &str, content: &str| text += &format!("   {label:<8}{}\n", printable(content));
+        // The title's list is cut, and a render's steps cannot be printed a second time.
+        if step.hosts.len() > MOST_NAMED {
+            line("hosts", &step.hosts.join(" "));
+        }
         if !step.note.is_empty() {
             line("note", &step.note);
         }
@@ -55,10 +57,7 @@ fn copied(step: &Step, path: &str) -> String {
 }
 
 fn site(step: &Step) -> String {
-    let mut hosts = step.hosts.iter().take(LISTED_HOSTS).map(String::as_str).collect::<Vec<_>>().join(", ");
-    if step.hosts.len() > LISTED_HOSTS {
-        hosts += &format!(" and {} more", step.hosts.len() - LISTED_HOSTS);
-    }
+    let hosts = prose::list(&step.hosts);
     match step.on {
         Site::Operator | Site::LoadBalancer => String::new(),
         Site::Hosts if step.hosts.len() > 1 && !step.check.is_empty() => {

@@ -9,11 +9,9 @@ use crate::graph::{Graph, SMALLEST_POOL};
 use crate::lint;
 use crate::pki::x509::Pems;
 use crate::plan::{self, Step};
+use crate::prose::MOST_NAMED;
 use crate::release::Program;
 use crate::spec::{CaKeys, Cluster, Host, Install, Role};
-
-/// The table lists this many hosts of each combination of roles.
-const LISTED_HOSTS: usize = 12;
 
 pub fn text(inputs: Inputs<'_>, steps: &[Step], graph: &str) -> String {
     let Inputs { cluster, memory, .. } = inputs;
@@ -80,12 +78,12 @@ fn host_rows(hosts: &[Host]) -> Vec<Value> {
     let mut rows = Vec::new();
     for (roles, pool) in pools {
         let roles = roles.into_iter().map(Role::name).collect::<Vec<_>>().join(", ");
-        for host in pool.iter().take(LISTED_HOSTS) {
+        for host in pool.iter().take(MOST_NAMED) {
             let addresses: Vec<String> = host.addresses.iter().map(ToString::to_string).collect();
             rows.push(json!({ "name": host.name, "addresses": addresses.join(", "), "roles": roles }));
         }
-        if pool.len() > LISTED_HOSTS {
-            rows.push(json!({ "name": format!("{} more", pool.len() - LISTED_HOSTS), "addresses": "", "roles": roles }));
+        if pool.len() > MOST_NAMED {
+            rows.push(json!({ "name": format!("{} more", pool.len() - MOST_NAMED), "addresses": "", "roles": roles }));
         }
     }
     rows

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 
 use super::disk::{self, PRIVATE_FILE, PRIVATE_FOLDER, PUBLIC_FILE};
-use super::{Project, Vault};
+use super::{Project, Vault, reservation};
 use crate::import::{Imported, Report, SPEC_FILE};
 
 const SCRATCH: &str = ".clustergen-import.new";
@@ -25,11 +25,10 @@ pub struct Arrival {
 }
 
 impl Arrival {
-    pub fn open(folder: &Path) -> anyhow::Result<Self> {
-        let reserve = || File::open(folder).and_then(|file| file.lock().map(|()| file));
-        let reservation =
-            reserve().with_context(|| format!("cannot reserve the folder {}", folder.display()))?;
-        let arrival = Self { folder: folder.to_owned(), _reservation: reservation };
+    /// Calls `waiting` if another run has the folder.
+    pub fn open(folder: &Path, waiting: impl FnOnce()) -> anyhow::Result<Self> {
+        let arrival =
+            Self { folder: folder.to_owned(), _reservation: reservation::reserve(folder, waiting)? };
         arrival.discard_scratch()?;
         Ok(arrival)
     }

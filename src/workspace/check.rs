@@ -15,9 +15,7 @@ use crate::progress::Task;
 use crate::render::manifest::{self, FileRecord, Manifest};
 use crate::render::{self, Inputs};
 use crate::rules::spec::RENDERED_OUT_OF_DATE;
-use crate::{plan, spec};
-
-const LISTED_PATHS: usize = 5;
+use crate::{plan, prose, spec};
 
 pub enum Staleness {
     /// There is no lock, or no output folder.
@@ -137,15 +135,10 @@ fn check_spec(file: File<'_>, pems: &Pems) -> Vec<Finding> {
     let (project, mut findings) = Project::parse(file, None);
     let Some(project) = project else { return findings };
     let (message, help) = match project.staleness(pems) {
-        Ok(Staleness::Differences(paths)) if !paths.is_empty() => {
-            let more = paths.len().saturating_sub(LISTED_PATHS);
-            let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-            let listed = paths[..paths.len().min(LISTED_PATHS)].join(", ");
-            (
-                format!("out of date for this spec: {listed}{more}"),
-                format!("run `clustergen render {}`", file.path),
-            )
-        }
+        Ok(Staleness::Differences(paths)) if !paths.is_empty() => (
+            format!("out of date for this spec: {}", prose::list(paths)),
+            format!("run `clustergen render {}`", file.path),
+        ),
         Ok(_) => return findings,
         Err(error) => {
             let text = format!("{error:#}");

@@ -8,6 +8,7 @@ pub mod machine;
 mod output;
 mod project;
 mod proposal;
+mod reservation;
 pub mod scan;
 mod vault;
 

@@ -1,14 +1,14 @@
 //! A spec, and where its other files lie.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
-use super::disk;
+use super::{disk, reservation};
 use crate::files::{self, FileSet};
 use crate::finding::Finding;
-use crate::lock::Lock;
+use crate::lock::{self, Lock};
 use crate::spec::{self, Cluster};
 
 /// For a file that the spec names.
@@ -37,6 +37,11 @@ impl Project {
             let hint = if spec.exists() { "" } else { " (`clustergen init` writes one)" };
             format!("cannot read the spec {}{hint}", spec.display())
         })?;
+        ensure!(
+            spec.to_str().is_some(),
+            "the path {} is not UTF-8\nhelp: rename it, or run this from its folder",
+            spec.display()
+        );
         let files = FileSet::from_iter([(spec.to_string_lossy(), bytes)]);
         let (project, findings) = files.iter().next().map(|file| Self::parse(file, out)).unwrap_or_default();
         Ok(Opened { project, findings, files })
@@ -73,18 +78,15 @@ impl Project {
 
     /// Keeps every other run out of this folder until the result is dropped, calling `waiting` if one is there.
     pub fn reserve(&self, waiting: impl FnOnce()) -> anyhow::Result<File> {
-        let reserve = || {
-            let folder = File::open(self.folder())?;
-            match folder.try_lock() {
-                Err(TryLockError::WouldBlock) => {
-                    waiting();
-                    folder.lock()?;
-                }
-                result => result?,
-            }
-            Ok::<_, std::io::Error>(folder)
-        };
-        reserve().with_context(|| format!("cannot reserve the folder {}", self.folder().display()))
+        reservation::reserve(self.folder(), waiting)
+    }
+
+    /// Refuses `what` while the hosts of an imported cluster may still run on their old files.
+    pub fn check_swapped(&self, what: &str) -> anyhow::Result<()> {
+        if self.read_lock()?.is_some_and(|lock| lock.cluster.pending_swap.is_some()) {
+            lock::must_wait_for_swap(what)?;
+        }
+        Ok(())
     }
 
     /// This cluster's lock, if it has one. Refuses a spec whose name and lock have come apart.

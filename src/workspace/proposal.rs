@@ -150,6 +150,11 @@ impl<'a> Proposal<'a> {
         liveness: &Liveness,
         etcd_has_expired: bool,
     ) {
+        if let Some(old) = &self.lock.cluster.pending_swap {
+            self.report.first_start = false;
+            self.report.steps = plan::swap(&self.project.cluster, &self.lock, &self.rendered, old);
+            return;
+        }
         let Some(old_lock) = self.vault.lock.as_ref().filter(|_| !matches!(liveness, Liveness::NotStarted))
         else {
             return;
@@ -210,7 +215,7 @@ impl<'a> Proposal<'a> {
         let Some(Unfinished { manifest, report: mut earlier, .. }) = unfinished else { return };
         if manifest == lock::digest(&self.manifest_text) {
             *report = earlier;
-        } else if !earlier.first_start {
+        } else if !earlier.first_start && self.lock.cluster.pending_swap.is_none() {
             earlier.steps.append(&mut report.steps);
             report.steps = earlier.steps;
         }

@@ -78,5 +78,11 @@ fn every_format_opens_with_all_its_keys() {
                 .read("rendered/prod/hosts/cp1/etc/etcd/etcd.env")
                 .contains("TOKEN=prod-0123456789abcdef\n")
         );
+
+        folder.write("prod.lock", folder.read("prod.lock") + &read("pending-swap.toml"));
+        let steps = folder.ok("render").out;
+        for old in ["127.0.0.1:4001", "old-etcd.service", "old.conf", "old-api.yaml", "192.0.2.11:8443"] {
+            assert!(steps.contains(old), "{old} is not in {steps}");
+        }
     }
 }

@@ -200,6 +200,7 @@ fn a_cluster_without_encryption_can_turn_it_on_in_stages() {
     tree.drop_lines("cp1", APISERVER, &["encryption-provider-config"]);
     tree.import().assert_lists("Secrets stay unencrypted");
     assert!(!tree.rendered("cp1", APISERVER).contains("encryption"));
+    tree.succeed("new", "render --swapped");
     tree.succeed("new", "certs rotate encryption");
     let config = tree.rendered("cp1", ENCRYPTION);
     assert!(config.find("identity").unwrap() < config.find("secretbox").unwrap());

@@ -3,6 +3,7 @@
 
 mod carried;
 mod collect;
+mod pending;
 mod refusals;
 mod swap;
 mod tree;

@@ -90,6 +90,7 @@ fn kubeadm_may_keep_the_control_plane() {
     let imported = tree.import_with("--install kubeadm");
     assert_eq!(imported.spec["cluster"]["install"], "kubeadm");
     assert!(imported.position("cp1", "manifests/.etcd.yaml.bak") < imported.position("cp1", "control-plane"));
+    assert!(imported.position("", "kubeadm-join.yaml") < imported.position("cp1", "control-plane"));
     assert!(imported.position("cp1", "control-plane") < imported.position("w1", "restart kubelet"));
     assert!(!imported.report["steps"].to_string().contains(".kube-apiserver.yaml.bak"));
 }

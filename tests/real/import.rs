@@ -86,6 +86,8 @@ fn swap(name: &str, etcd: OldEtcd) {
         });
     }
 
+    lab.operator.sh("clustergen render --swapped; clustergen render --check");
+
     // The probes still sign in with the kubeconfig that kubeadm wrote.
     lab.check();
     assert_eq!(read_secret().unwrap(), "survives");

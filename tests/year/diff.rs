@@ -54,6 +54,20 @@ fn certificates_appear_by_what_they_say_and_secrets_not_at_all() {
 }
 
 #[test]
+fn a_step_for_many_hosts_names_every_one() {
+    let site = Site::rendered(&["cp1"], "");
+    let names: Vec<String> = (10..22).map(|number| format!("w{number}")).collect();
+    for name in &names {
+        site.append(&format!(
+            "hosts.{name} = {{ addresses = '198.51.100.{}', roles = 'worker' }}\n",
+            &name[1..]
+        ));
+    }
+    let steps = site.ok("diff");
+    assert!(steps.contains("w19 and 2 more") && steps.contains(&names.join(" ")), "{steps}");
+}
+
+#[test]
 fn a_new_worker_touches_no_other_host() {
     for installer in ["", KUBEADM] {
         let site = Site::rendered(&HOSTS, installer);

@@ -128,6 +128,15 @@ fn either_form_survives_windows_line_ends() {
     }
 }
 
+#[test]
+fn a_plain_store_survives_a_byte_order_mark() {
+    let site = Site::rendered(&["cp1"], "");
+    for path in ["prod.secrets/store.toml", "prod.lock"] {
+        site.write(path, format!("\u{feff}{}", site.read(path)));
+    }
+    assert!(site.ok("render").contains("is up to date"));
+}
+
 /// As docs/keys.md describes it.
 #[test]
 fn two_branches_that_both_changed_it_are_merged_by_taking_one() {

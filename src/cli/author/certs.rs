@@ -67,7 +67,9 @@ impl Command {
             Self::List(list) => list.run(),
             Self::Renew(renew) => renew.run(),
             Self::Rotate(Rotate { what, writing, to }) => {
-                writing.render(&writing.source.open()?, Liveness::Unstated, KeyWork::Rotate(what, to))
+                let project = writing.source.open()?;
+                project.check_swapped("a rotation")?;
+                writing.render(&project, Liveness::Unstated, KeyWork::Rotate(what, to))
             }
         }
     }

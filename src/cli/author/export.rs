@@ -1,5 +1,6 @@
 //! `export`: the rendered files for a delivery tool.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -11,6 +12,7 @@ use crate::cli::Verdict;
 use crate::export::{self, Exported, SIZE_LIMITS};
 use crate::lock::Liveness;
 use crate::plan;
+use crate::progress::Task;
 use crate::report::count;
 use crate::workspace::{KeyWork, write_export};
 
@@ -51,7 +53,10 @@ impl Arguments {
             );
         }
         let project = self.source.open()?;
-        let chosen: Vec<String> =
+        if self.form == Form::Ansible {
+            project.check_swapped("the playbook")?;
+        }
+        let chosen: BTreeSet<String> =
             self.host.iter().map(|name| host_name(&project, name)).collect::<Result<_, _>>()?;
         let hosts =
             project.cluster.hosts.iter().filter(|host| chosen.is_empty() || chosen.contains(&host.name));
@@ -59,7 +64,9 @@ impl Arguments {
         let proposal = self.source.propose(&project, Liveness::Unstated, KeyWork::None)?;
         let saved = proposal.saved()?;
         let first_start = plan::install(&project.cluster, saved.inputs.memory);
+        let first_start = export::steps_by_host(&first_start);
 
+        let task = Task::new("Exporting");
         let (name, files): (_, Exported) = match self.form {
             Form::Tar => {
                 let archives =
@@ -83,6 +90,7 @@ impl Arguments {
         };
         let folder = self.to.unwrap_or_else(|| project.export_path(name));
         write_export(&folder, &files)?;
+        drop(task);
         writeln!(stdout(), "Wrote {} to {}.", count(files.len(), "file"), folder.display())?;
         let shown = folder.display();
         match self.form {

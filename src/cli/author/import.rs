@@ -8,16 +8,14 @@ use time::OffsetDateTime;
 
 use crate::cli::Verdict;
 use crate::import::{self, Options, Report, SPEC_FILE};
-use crate::plan;
+use crate::progress::Task;
 use crate::release::{Etcd, Kubernetes};
 use crate::report::{count, printable, text};
 use crate::settings::Settings;
 use crate::spec::Install;
 use crate::workspace::Arrival;
 use crate::workspace::scan::{self, Target};
-
-/// A longer list of hosts is cut; the JSON form has them all.
-const LISTED_HOSTS: usize = 6;
+use crate::{plan, prose};
 
 /// Turn an existing cluster's files into a spec, a lock and a key store in the current folder
 #[derive(clap::Args)]
@@ -45,7 +43,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> anyhow::Result<Verdict> {
-        let arrival = Arrival::open(Path::new("."))?;
+        let arrival = Arrival::open(Path::new("."), super::say_waiting)?;
         if arrival.is_ready() {
             writeln!(stderr(), "Finishing the import that was interrupted here.")?;
         } else {
@@ -76,6 +74,7 @@ impl Arguments {
             etcd: self.etcd_version,
             now: OffsetDateTime::now_utc(),
         };
+        let _task = Task::new("Working out the spec");
         Ok(import::import(&scan.files, &options)?)
     }
 
@@ -101,18 +100,15 @@ fn guide_name(report: &Report) -> String {
 fn guide(report: &Report) -> String {
     let mut text = String::from("Not carried over as it was:\n\n");
     for difference in &report.not_carried_over {
-        let mut hosts = Vec::from_iter(difference.hosts.iter().take(LISTED_HOSTS).cloned()).join(", ");
-        if difference.hosts.len() > LISTED_HOSTS {
-            hosts += &format!(" and {} more", difference.hosts.len() - LISTED_HOSTS);
-        }
-        let colon = if hosts.is_empty() { "" } else { ": " };
-        text += &format!("- {}\n", printable(&format!("{hosts}{colon}{}", difference.message)));
+        let hosts =
+            if difference.hosts.is_empty() { String::new() } else { prose::list(&difference.hosts) + ": " };
+        text += &format!("- {}\n", printable(&(hosts + &difference.message)));
     }
     let out = format!("rendered/{}", report.cluster);
     text + &format!(
-        "\nRead {SPEC_FILE} over and run `clustergen render`. Then swap the cluster over with these steps, and with no \
-         others that\n`render` prints until then. Copy from {out}/hosts/NAME; run commands as root on the named hosts, \
-         and the\nothers in {out}.\n\n{}",
+        "\nRead {SPEC_FILE} over and run `clustergen render`. Then swap the cluster over with these steps. If you edit \
+         the spec,\nfollow the ones that `render` prints instead. Copy from {out}/hosts/NAME; run commands as root on \
+         the named\nhosts, and the others in {out}.\n\n{}",
         plan::text(&report.steps)
     )
 }

@@ -47,3 +47,7 @@ impl Command {
         }
     }
 }
+
+fn say_waiting() {
+    drop(writeln!(anstream::stderr(), "Waiting for another clustergen in this folder to finish."));
+}

@@ -25,7 +25,7 @@ pub struct Render {
     #[command(flatten)]
     state: State,
     /// Write nothing, and exit 1 if the public files are not what the spec requires. Needs no secrets
-    #[arg(long, conflicts_with_all = ["force", "running", "not_started"])]
+    #[arg(long, conflicts_with_all = ["force", "running", "not_started", "swapped"])]
     check: bool,
 }
 
@@ -75,6 +75,9 @@ struct State {
     /// This host lost its disk and keeps its name: set it up afresh
     #[arg(long, value_name = "HOST", requires = "running")]
     wiped: Vec<String>,
+    /// The steps after `import` are done: every host runs the rendered files
+    #[arg(long, conflicts_with_all = ["running", "not_started"])]
+    swapped: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -129,6 +132,7 @@ impl State {
         Ok(match (self.running, self.not_started) {
             (true, _) => Liveness::Running { wiped },
             (_, true) => Liveness::NotStarted,
+            _ if self.swapped => Liveness::Swapped,
             _ => Liveness::Unstated,
         })
     }
@@ -142,7 +146,7 @@ pub fn host_name(project: &Project, typed: &str) -> anyhow::Result<String> {
 }
 
 pub fn reserve(project: &Project) -> anyhow::Result<std::fs::File> {
-    project.reserve(|| drop(writeln!(stderr(), "Waiting for another clustergen in this folder to finish.")))
+    project.reserve(super::say_waiting)
 }
 
 impl Source {

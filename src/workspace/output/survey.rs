@@ -10,11 +10,10 @@ use rayon::prelude::*;
 
 use super::{Folder, WRITTEN, folders};
 use crate::progress::Task;
+use crate::prose;
 use crate::render::Output;
 use crate::render::manifest::FileRecord;
 use crate::workspace::disk;
-
-const LISTED_PATHS: usize = 10;
 
 /// What it takes to make the folder hold a render.
 #[derive(Default)]
@@ -95,7 +94,7 @@ impl Folder {
         }
         if !foreign.is_empty() {
             bail!(
-                "clustergen did not write these files, and will not overwrite them:\n{}help: move them away, or choose another folder with --out",
+                "clustergen did not write these files, and will not overwrite them: {}\nhelp: move them away, or choose another folder with --out",
                 self.list(&foreign)
             );
         }
@@ -166,21 +165,12 @@ impl Folder {
             return Ok(());
         }
         bail!(
-            "these files were edited by hand:\n{}help: move the edits into the spec, then pass --force to overwrite them",
+            "these files were edited by hand: {}\nhelp: move the edits into the spec, then pass --force to overwrite them",
             self.list(&work.edited)
         );
     }
 
     fn list(&self, paths: &[&str]) -> String {
-        let lines: String = paths
-            .iter()
-            .take(LISTED_PATHS)
-            .map(|path| format!("  {}\n", self.root.join(path).display()))
-            .collect();
-        if paths.len() > LISTED_PATHS {
-            format!("{lines}  and {} more\n", paths.len() - LISTED_PATHS)
-        } else {
-            lines
-        }
+        prose::list(paths.iter().map(|path| self.root.join(path).display().to_string()))
     }
 }
