@@ -110,11 +110,9 @@ fn a_renewal_keeps_the_ca() {
 #[test]
 fn repeating_an_interrupted_rotation_skips_no_stage() {
     let site = Site::render(SPEC);
-    let rotate = ["certs", "rotate", "ca", "--to", "trust-both"];
+    let rotate = ["certs", "rotate", "ca"];
     survives(site.path(), &rotate, |folder| {
-        // Without the report of an unfinished run, the command had ended or not yet begun.
-        let is_unfinished = folder.join("rendered/prod/.clustergen/local/unfinished.json").exists();
-        succeed(folder, if is_unfinished { &rotate[..3] } else { &rotate });
+        succeed(folder, &rotate);
         assert!(fs::read_to_string(folder.join("prod.lock")).unwrap().contains("trust-both"));
         assert!(
             authority(folder).starts_with(&authority(site.path()))

@@ -12,6 +12,7 @@ mod delivery;
 mod examples;
 mod import;
 mod pre_commit;
+mod progress;
 mod spec_takes_effect;
 mod the_lab;
 mod year;
