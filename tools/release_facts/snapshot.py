@@ -17,9 +17,14 @@ from pathlib import Path
 WORD = 8
 STRING = 2 * WORD
 LONGEST_NAME = 100
-GO_HEAP = range(0xC000000000, 0xC500000000)
+FIXED_HEAP = range(0xC000000000, 0xC500000000)
+HEAP_CHUNK = 4 << 20
+"""From Go 1.26 the heap lies anywhere, in whole chunks."""
 WRITE = 1
 """The number of that system call on x86-64."""
+
+Regions = dict[int, bytes]
+"""Stretches of memory, by their address."""
 
 
 class Snapshot:
@@ -28,7 +33,8 @@ class Snapshot:
         regions = _stop_at_first_word(program, "stdout") or _stop_at_first_word(program, "stderr")
         if not regions:
             raise SystemExit(f"{program} ended without printing its help")
-        self.regions = regions
+        self.image, self.heap = regions
+        self.regions = self.image | self.heap
         self._starts = sorted(self.regions)
 
     def read(self, address: int, length: int) -> bytes:
@@ -48,17 +54,16 @@ class Snapshot:
     def find(self, needle: bytes) -> list[int]:
         """Every address of `needle` in the program's own image."""
         pattern = re.compile(re.escape(needle))
-        image = ((start, data) for start, data in self.regions.items() if start not in GO_HEAP)
-        return [start + match.start() for start, data in image for match in pattern.finditer(data)]
+        return [
+            start + found.start() for start, data in self.image.items() for found in pattern.finditer(data)
+        ]
 
     @cached_property
     def names(self) -> dict[int, str]:
         """The heap's short one-word strings, by the address of their header."""
         names = {}
         is_name = re.compile(rb"[A-Za-z][\w.-]*").fullmatch
-        for start, data in self.regions.items():
-            if start not in GO_HEAP:
-                continue
+        for start, data in self.heap.items():
             words = struct.unpack(f"<{len(data) // WORD}Q", data)
             for index in [index for index, word in enumerate(words[1:]) if 0 < word <= LONGEST_NAME]:
                 if words[index] > 1 << 20 and is_name(text := self.read(words[index], words[index + 1])):
@@ -66,7 +71,7 @@ class Snapshot:
         return names
 
 
-def _stop_at_first_word(program: Path, stream: str) -> dict[int, bytes] | None:
+def _stop_at_first_word(program: Path, stream: str) -> tuple[Regions, Regions] | None:
     """With a pipe that is already full, the program blocks as soon as it writes."""
     reader, writer = os.pipe()
     os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
@@ -95,13 +100,17 @@ def _is_writing(pid: int, descriptor: int) -> bool:
         return False
 
 
-def _read_memory(pid: int, program: Path) -> dict[int, bytes]:
-    regions = {}
+def _read_memory(pid: int, program: Path) -> tuple[Regions, Regions]:
+    """The program's image, and its heap."""
+    image: Regions = {}
+    heap: Regions = {}
     with Path(f"/proc/{pid}/mem").open("rb") as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             addresses, access = line.split()[:2]
             start, end = (int(address, 16) for address in addresses.split("-"))
-            if access[0] == "r" and (start in GO_HEAP or line.endswith(f"/{program.name}")):
+            is_image = line.endswith(f"/{program.name}")
+            is_heap = start in FIXED_HEAP or ("/" not in line and start % HEAP_CHUNK == end % HEAP_CHUNK == 0)
+            if access[0] == "r" and (is_image or is_heap):
                 memory.seek(start)
-                regions[start] = memory.read(end - start)
-    return regions
+                (image if is_image else heap)[start] = memory.read(end - start)
+    return image, heap
