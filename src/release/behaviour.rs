@@ -21,8 +21,6 @@ questions! {
     /// The apiserver does not start if any client could pass for the front proxy.
     requires_separate_proxy_authority,
     elects_leaders_by_lease,
-    /// A service range may have at most 2^20 addresses.
-    limits_service_range,
 
     /// `--config` names the folder of static pods.
     kubelet_config_is_pod_folder,
@@ -43,6 +41,8 @@ questions! {
     /// kubeadm chooses a node mask to suit an IPv6 pod range.
     kubeadm_fits_node_mask,
     kubeadm_defaults_to_systemd_cgroups,
+    /// kubeadm binds the apiserver's kubelet client by name, since its certificate has no group.
+    kubeadm_binds_kubelet_client,
     /// The kubelet refuses `--config-dir` unless a variable turns that on.
     kubelet_drop_ins_need_variable,
 }
@@ -66,15 +66,4 @@ questions! {
     checks_peer_source_address,
     /// etcd dials itself, with its serving certificate, to answer HTTP calls.
     has_grpc_gateway,
-}
-
-impl super::Kubernetes {
-    /// kubeadm binds the apiserver's kubelet client by name, since its certificate has no group.
-    pub fn kubeadm_binds_kubelet_client(self) -> bool {
-        let first_patches = ["1.33.12", "1.34.8", "1.35.5", "1.36.1"]
-            .into_iter()
-            .filter_map(|text| text.parse::<Self>().ok());
-        let in_line = first_patches.clone().find(|first| first.0.line() == self.0.line());
-        in_line.or(first_patches.max()).is_some_and(|first| self.with_patch() >= first)
-    }
 }

@@ -7,7 +7,7 @@ questions! {
     can_be_rendered,
     has_ipv6,
     has_dual_stack,
-    /// The apiserver refuses a service range of more than 20 bits.
+    /// With its default feature gates, the apiserver refuses a service range of more than 20 bits.
     caps_service_range,
     /// Taints and tolerations are fields, not annotations.
     has_taint_fields,
@@ -86,8 +86,8 @@ questions! {
     /// `etcdctl` speaks the v2 API unless `ETCDCTL_API=3` is set.
     etcdctl_defaults_to_v2,
     has_learners,
-    is_unready_for_3_6,
-    is_unready_for_3_7,
+    /// A later patch of this minor release must run before the next minor release may.
+    needs_patch_before_upgrade,
 }
 
 impl super::Kubernetes {
@@ -98,12 +98,5 @@ impl super::Kubernetes {
         } else {
             "node-role.kubernetes.io/control-plane"
         }
-    }
-}
-
-impl super::Etcd {
-    /// A later patch of this minor release must run before the next minor release may.
-    pub fn needs_patch_before_upgrade(self) -> bool {
-        self.is_unready_for_3_6() || self.is_unready_for_3_7()
     }
 }

@@ -23,6 +23,7 @@ pub use fields::{FieldKind, KubeadmApi, Schema};
 pub use flags::{Flag, FlagKind};
 pub use questions::Evidence;
 pub use rbac::{BuiltInBinding, BuiltInRule};
+pub use span::Releases;
 pub use table::Support;
 pub use version::{NotAVersion, Version};
 

@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::Version;
+use super::{Releases, Version};
 
 /// The releases for which a question's answer is yes.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Answer {
-    from: Option<Version>,
-    before: Option<Version>,
+    releases: Releases,
     /// Every answer must say what it rests on, for whoever reads the file.
     #[serde(rename = "evidence")]
     _evidence: Evidence,
@@ -22,17 +21,17 @@ pub struct Answer {
 pub enum Evidence {
     /// Seen by running the real programs on both sides of the boundary.
     Measured,
+    /// Told from the function names and messages in the real programs on both sides, without running them.
+    Inspected,
     /// Read in upstream's source.
     Source,
     /// Read in upstream's documentation or changelogs.
     Documented,
-    /// The boundary has not been checked against upstream.
-    Unconfirmed,
 }
 
 impl Answer {
     pub fn holds_for(&self, version: Version) -> bool {
-        self.from.is_none_or(|from| version >= from) && self.before.is_none_or(|before| version < before)
+        self.releases.include(version)
     }
 
     /// Reads a compiled-in file. The test that `questions!` adds rules out the panic, and a missing answer.

@@ -51,6 +51,26 @@ impl FromStr for Span {
     }
 }
 
+/// The releases that a comma-separated list of spans names, in a TOML file.
+#[derive(Debug, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct Releases(Vec<Span>);
+
+impl Releases {
+    /// A release without a patch is included if any of its patches is.
+    pub fn include(&self, version: Version) -> bool {
+        self.0.iter().any(|span| span.contains(version) || span.first.map(Version::line) == Some(version))
+    }
+}
+
+impl TryFrom<String> for Releases {
+    type Error = NotAVersion;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.split(',').map(str::parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
 impl Version {
     /// The minor release: 1.34 for 1.34.3.
     #[must_use]

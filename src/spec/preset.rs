@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json};
 use super::installer::Target;
 use super::table::Value;
 use super::{ExtraFile, Settings, settings};
-use crate::release::{Kubernetes, Program, Version};
+use crate::release::{Kubernetes, Program, Releases};
 
 const PRESETS: [(&str, &str); 2] =
     [("default", ""), ("hardened", include_str!("../../profiles/presets/hardened.toml"))];
@@ -32,8 +32,7 @@ struct File {
 #[serde(deny_unknown_fields)]
 struct Measure {
     name: String,
-    from: Option<Version>,
-    before: Option<Version>,
+    releases: Option<Releases>,
     programs: Vec<String>,
     #[serde(default)]
     args: BTreeMap<String, String>,
@@ -47,7 +46,7 @@ struct Measure {
 
 impl Measure {
     fn suits(&self, Kubernetes(version): Kubernetes) -> bool {
-        self.from.is_none_or(|from| version >= from) && self.before.is_none_or(|before| version < before)
+        self.releases.as_ref().is_none_or(|releases| releases.include(version))
     }
 }
 

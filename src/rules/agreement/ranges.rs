@@ -8,6 +8,7 @@ use super::odd_ones;
 use crate::finding::{Finding, Rule, Severity};
 use crate::model::{Cluster, Ranges, Running, Setting, Written};
 use crate::release::Program;
+use crate::rules::release::boolean;
 use crate::rules::words::list;
 
 pub const RULES: &[&Rule] =
@@ -17,7 +18,7 @@ static INVALID_RANGE: Rule = Rule {
     name: "invalid-range",
     severity: Severity::Error,
     summary: "A program refuses a service or pod range",
-    explanation: "A setting takes one range in CIDR form, or one of each address family. A service range needs at least 8 addresses, and before 1.33 at most 2^20.",
+    explanation: "A setting takes one range in CIDR form, or one of each address family. A service range needs at least 8 addresses, and before 1.34 at most 2^20, unless feature gates lift that limit.",
     fix: "Write a range such as `10.96.0.0/12` or `fd00:10:96::/112`.",
     symptoms: &[
         "specified --service-cluster-ip-range is too large",
@@ -180,8 +181,7 @@ fn invalid(running: Running<'_>, name: &str) -> Option<Finding> {
         };
         let bits = range.max_prefix_len() - range.prefix_len();
         let is_served = name == SERVICES && running.program == Program::Apiserver;
-        let is_limited = running.kubernetes().is_some_and(|release| release.limits_service_range());
-        if is_served && (bits < 3 || (bits > 20 && is_limited)) {
+        if is_served && (bits < 3 || (bits > 20 && caps_service_range(running))) {
             return fail(
                 &item.place,
                 format!(
@@ -196,6 +196,28 @@ fn invalid(running: Running<'_>, name: &str) -> Option<Finding> {
         [] | [_] | [true, false] | [false, true] => None,
         _ => fail(&items.place, "has two ranges of one address family".into()),
     }
+}
+
+/// The cap holds until each of these gates that the release has is on.
+fn caps_service_range(apiserver: Running<'_>) -> bool {
+    const GATES: [&str; 2] = ["MultiCIDRServiceAllocator", "DisableAllocatorDualWrite"];
+    let Some(release) = apiserver.kubernetes() else { return false };
+    let stated = match apiserver.process.appended("feature-gates") {
+        Setting::Known(items) => items.value,
+        Setting::Absent => return release.caps_service_range(),
+        Setting::Unknown => return false,
+    };
+    let stated = |gate: &str| {
+        let mut pairs = stated.iter().filter_map(|item| item.value.split_once('='));
+        let (_, value) = pairs.rfind(|(name, _)| name.trim().trim_start_matches("kube:") == gate)?;
+        boolean(value.trim())
+    };
+    let gates: Vec<_> = GATES.into_iter().filter_map(|name| release.feature_gate(name).yes()).collect();
+    if gates.is_empty() {
+        return release.caps_service_range();
+    }
+    let may_be_on = [stated("AllAlpha"), stated("AllBeta")].contains(&Some(true));
+    gates.iter().any(|gate| stated(gate.name).or(gate.default.filter(|_| !may_be_on)) == Some(false))
 }
 
 fn family(apiserver: Running<'_>, ranges: &Ranges) -> Option<Finding> {

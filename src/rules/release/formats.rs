@@ -15,7 +15,7 @@ macro_rules! fits {
 }
 
 /// `strconv.ParseBool`.
-pub(super) fn boolean(text: &str) -> Option<bool> {
+pub(in crate::rules) fn boolean(text: &str) -> Option<bool> {
     match text {
         "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
         "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),

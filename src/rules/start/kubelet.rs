@@ -35,17 +35,22 @@ static STATIC_PODS_UNREAD: Rule = Rule {
     ],
 };
 
-const ALLOWED_LABELS: [&str; 10] = [
+const ALLOWED_LABELS: [&str; 8] = [
     "kubernetes.io/hostname",
     "kubernetes.io/os",
     "kubernetes.io/arch",
-    "topology.kubernetes.io/zone",
-    "topology.kubernetes.io/region",
     "beta.kubernetes.io/os",
     "beta.kubernetes.io/arch",
     "beta.kubernetes.io/instance-type",
     "failure-domain.beta.kubernetes.io/zone",
     "failure-domain.beta.kubernetes.io/region",
+];
+const TOPOLOGY_LABELS: &[&str] = &["topology.kubernetes.io/zone", "topology.kubernetes.io/region"];
+/// What kubelets allowed before those names were settled.
+const PLANNED_TOPOLOGY_LABELS: &[&str] = &[
+    "failure-domain.kubernetes.io/zone",
+    "failure-domain.kubernetes.io/region",
+    "kubernetes.io/instance-type",
 ];
 
 pub(super) fn check(kubelet: Running<'_>) -> Vec<Finding> {
@@ -54,7 +59,9 @@ pub(super) fn check(kubelet: Running<'_>) -> Vec<Finding> {
 }
 
 fn labels(kubelet: Running<'_>) -> Option<Finding> {
-    kubelet.kubernetes().filter(|&release| Kubernetes::kubelet_refuses_reserved_labels(release))?;
+    let release =
+        kubelet.kubernetes().filter(|&release| Kubernetes::kubelet_refuses_reserved_labels(release))?;
+    let topology = if release.kubelet_may_set_topology() { TOPOLOGY_LABELS } else { PLANNED_TOPOLOGY_LABELS };
     let words = kubelet
         .process
         .settings
@@ -68,6 +75,7 @@ fn labels(kubelet: Running<'_>) -> Option<Finding> {
             prefix.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
         };
         let is_allowed = ALLOWED_LABELS.contains(&key)
+            || topology.contains(&key)
             || is_under("node.kubernetes.io")
             || is_under("kubelet.kubernetes.io");
         ((is_under("kubernetes.io") || is_under("k8s.io"))
