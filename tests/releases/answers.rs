@@ -23,9 +23,9 @@ fn an_absent_flag_comes_with_its_range() {
 
 #[test]
 fn an_incomplete_list_proves_nothing() {
-    // 1.19 lies between two measured releases, and only the older one has this flag.
-    assert_eq!(kubernetes("1.19.4").flag(Apiserver, "basic-auth-file"), Support::Unknown);
-    assert!(kubernetes("1.20.0").flag(Apiserver, "basic-auth-file").is_absent());
+    // This flag is in the source of 1.15 and not in the program 1.17.
+    assert_eq!(kubernetes("1.16.4").flag(Program::Proxy, "resource-container"), Support::Unknown);
+    assert!(kubernetes("1.17.0").flag(Program::Proxy, "resource-container").is_absent());
     assert!(kubernetes("1.19.4").flag(Kubelet, "api-servers").is_absent());
     for version in ["1.2.0", "1.14.3", "1.99.0"] {
         assert_eq!(kubernetes(version).flag(Apiserver, "never-heard-of"), Support::Unknown, "{version}");
@@ -42,12 +42,59 @@ fn a_later_patch_than_the_measured_one_may_have_a_backport() {
 }
 
 #[test]
+fn the_lists_of_1_19_are_complete() {
+    let release = kubernetes("1.19.2");
+    assert_eq!(release.flag(Apiserver, "never-heard-of"), Support::Never);
+    assert!(release.flag(Apiserver, "basic-auth-file").is_absent());
+    assert!(release.flag(Kubelet, "kernel-memcg-notification").yes().is_some());
+    assert!(release.feature_gate("TaintBasedEvictions").yes().is_some());
+    assert_eq!(kubernetes("1.19.10").flag(Apiserver, "lease-reuse-duration-seconds"), Support::Unknown);
+}
+
+#[test]
+fn gates_of_1_14_last_into_1_15() {
+    for name in ["ServerSideApply", "CSIMigration", "VolumeScheduling"] {
+        assert!(kubernetes("1.15.5").feature_gate(name).yes().is_some(), "{name}");
+    }
+    assert!(kubernetes("1.15.5").feature_gate("Initializers").is_absent());
+}
+
+#[test]
+fn what_the_1_37_changelog_removes_is_absent_and_the_rest_is_not_known() {
+    let (old, new) = (kubernetes("1.36.3"), kubernetes("1.37.0"));
+    for (program, name) in [(Kubelet, "containerd"), (Program::ControllerManager, "concurrent-service-syncs")]
+    {
+        assert!(old.flag(program, name).yes().is_some() && new.flag(program, name).is_absent(), "{name}");
+    }
+    assert!(new.flag(Program::ControllerManager, "concurrent-disruption-syncs").yes().is_some());
+    assert!(new.feature_gate("SidecarContainers").is_absent());
+    assert!(new.feature_gate("HostnameOverride").yes().unwrap().locked);
+    assert!(new.kubeadm_feature_gate("PublicKeysECDSA").is_absent());
+    assert!(new.api_version("scheduling.k8s.io/v1alpha2").is_absent());
+    assert_eq!(new.feature_gate("NeverHeardOf"), Support::Unknown);
+}
+
+#[test]
+fn kubeadm_changed_after_the_last_measured_release() {
+    let schema = kubernetes("1.35.0").schema("kubeadm.k8s.io/v1beta4", "ClusterConfiguration").yes().unwrap();
+    assert_eq!(schema.field("etcd.external.httpEndpoints"), Support::Yes(FieldKind::List));
+    assert!(kubernetes("1.35.0").kubeadm_feature_gate("WaitForAllControlPlaneComponents").is_absent());
+    assert!(kubernetes("1.36.0").kubeadm_feature_gate("ControlPlaneKubeletLocalMode").is_absent());
+}
+
+#[test]
 fn etcd_flags_are_known_to_the_patch() {
     let has = |version| etcd(version).flag("tls-min-version").yes().is_some();
     assert_eq!(
         ["3.4.16", "3.4", "3.5.7", "3.5.8", "3.7.0", "4.0.0"].map(has),
         [false, true, false, true, true, true]
     );
+}
+
+#[test]
+fn etcd_3_6_no_longer_falls_back_to_a_proxy() {
+    let default = |version| etcd(version).flag("discovery-fallback").yes().and_then(|flag| flag.default);
+    assert_eq!(["3.5.16", "3.6.5", "3.7.1"].map(default), [Some("proxy"), Some("exit"), Some("exit")]);
 }
 
 #[test]
@@ -92,6 +139,8 @@ fn kubeadm_pairings_move_in_patch_releases() {
     assert_eq!(pairing("1.31.4"), "3.5.15 3.5.11");
     assert_eq!(pairing("1.31"), "3.5.24 3.5.24");
     assert_eq!(pairing("1.32.3"), "3.5.16 3.5.11");
+    assert_eq!(pairing("1.33.6"), "3.5.24 3.5.24");
+    assert_eq!([pairing("1.19.0"), pairing("1.19.1")], ["3.4.9 3.2.18", "3.4.13 3.2.18"]);
     assert_eq!(pairing("1.99.0"), pairing(&Kubernetes::newest().to_string()));
 }
 
