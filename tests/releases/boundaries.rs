@@ -1,8 +1,9 @@
 //! Both sides of the boundaries that decide an error.
 
-use clustergen::files::FileSet;
+use clustergen::files::{FileSet, Place};
 use clustergen::lint::{self, Options};
-use clustergen::release::{Etcd, Kubernetes};
+use clustergen::model::{Origin, Process};
+use clustergen::release::{Etcd, Kubernetes, Program};
 
 /// Whether lint reports `rule` on a unit that starts this command.
 fn reports(rule: &str, version: &str, command: &str) -> bool {
@@ -89,4 +90,14 @@ fn the_zone_label_changed_its_name() {
     };
     assert_eq!(refused("failure-domain.kubernetes.io/zone"), [false, false, true]);
     assert_eq!(refused("topology.kubernetes.io/zone"), [false, true, false]);
+}
+
+#[test]
+fn godebug_may_bring_back_an_older_go_s_rules() {
+    let place = Place { path: "kube-apiserver.service".into(), span: 0..0 };
+    let mut process = Process::new(Program::Apiserver, Origin::Unit, &place);
+    process.version = Some("1.20.3".parse().unwrap());
+    assert!(!process.verifier(None).accepts_common_name);
+    process.variables.push("GODEBUG".into());
+    assert!(process.verifier(None).accepts_common_name);
 }

@@ -75,6 +75,11 @@ pub(super) fn closest(name: &str, candidates: Vec<&'static str>) -> Option<&'sta
     let letters = |text: &str| text.replace(['-', '_'], "").to_ascii_lowercase();
     let wanted = Some(letters(name)).filter(|wanted| wanted.len() < LONGEST)?;
     let allowed = (wanted.len() / 5).min(2);
-    let distances = candidates.into_iter().map(|real| (strsim::osa_distance(&wanted, &letters(real)), real));
+    // Names whose lengths differ by more cannot be near enough.
+    let length = |real: &str| real.bytes().filter(|byte| !b"-_".contains(byte)).count();
+    let distances = candidates
+        .into_iter()
+        .filter(|real| length(real).abs_diff(wanted.len()) <= allowed)
+        .map(|real| (strsim::osa_distance(&wanted, &letters(real)), real));
     distances.filter(|&(distance, real)| distance <= allowed && real != name).min().map(|(_, real)| real)
 }
