@@ -1,6 +1,8 @@
 //! The lock and the key store on disk. They change together or not at all: the new lock waits in
 //! `pending.lock` while the store is replaced, and whichever of the two locks fits the store is the lock.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
@@ -17,6 +19,8 @@ const PENDING: &str = "pending.lock";
 const SCRATCH: &str = ".new";
 const LOCK_SCRATCH_ENDING: &str = "lock.new";
 const GITIGNORE: &str = "# Written by clustergen. Only the encrypted key store may be committed.\n*\n!.gitignore\n!store.toml.age\n";
+/// Room for thousands of keys.
+const MAX_IDENTITY_BYTES: u64 = 1 << 20;
 const SECRET_KEY_START: &str = "AGE-SECRET-KEY-";
 
 #[derive(Default)]
@@ -187,9 +191,9 @@ fn read(path: &Path, identity: Option<&str>) -> anyhow::Result<String> {
         ),
         Some(text) if text.to_uppercase().contains(SECRET_KEY_START) => text.to_owned(),
         // Not `disk::read`: a pipe from a password manager is welcome here.
-        Some(file) => {
-            std::fs::read_to_string(file).with_context(|| format!("cannot read the identity {file}"))?
-        }
+        Some(file) => File::open(file)
+            .and_then(|file| io::read_to_string(file.take(MAX_IDENTITY_BYTES)))
+            .with_context(|| format!("cannot read the identity {file}"))?,
     };
     seal::unseal(text.as_bytes(), &identity)
         .map_err(|error| anyhow!("cannot open the key store {shown}: {error}"))

@@ -92,3 +92,12 @@ fn loops_pipes_and_huge_files_are_passed_over() {
         assert!(unchecked.iter().any(|entry| entry.starts_with(path)), "{path}: {unchecked:?}");
     }
 }
+
+#[test]
+fn large_files_are_held_only_up_to_a_limit() {
+    let folder = Folder::new(&[("large", &"kube".repeat(LARGEST_FILE as usize / 4))]);
+    (0..70).for_each(|n| link(&folder, &format!("link{n:02}"), "large"));
+    let scan = scan::read(&[Target::new(&folder.path("")).unwrap()], &Settings::default());
+    assert_eq!((scan.files.iter().count(), scan.unchecked.len()), (64, 7));
+    assert!(scan.unchecked[0].path.ends_with("link63") && scan.unchecked[0].reason.contains("512 MiB"));
+}

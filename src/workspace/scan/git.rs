@@ -1,5 +1,6 @@
 //! What git is about to commit, which need not be what is on disk.
 
+use std::collections::{BTreeMap, HashMap};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -11,7 +12,10 @@ use super::{LARGEST_FILE, Scan, Target, slashed};
 use crate::rules::repository::may_hold_key;
 use crate::settings::{Settings, join};
 
-/// The tracked files under one target.
+/// Keeps a command line well within what the kernel allows.
+const PATHS_PER_CALL: usize = 500;
+
+/// The tracked files under some targets of one repository.
 pub struct Index<'a> {
     top: &'a Path,
     entries: Vec<Entry>,
@@ -23,33 +27,47 @@ struct Entry {
     differs_from_disk: bool,
 }
 
-/// The index of each target that is in a repository.
+/// The index of the targets that are in a repository.
 pub fn indexes(targets: &[Target]) -> Vec<anyhow::Result<Index<'_>>> {
-    let index = |target| {
-        let top = Target::folder(target).ancestors().find(|folder| folder.join(".git").exists())?;
-        Some(Index::list(top, target))
-    };
-    targets.par_iter().filter_map(index).collect()
+    let mut repositories: BTreeMap<&Path, Vec<&Target>> = BTreeMap::new();
+    for target in targets {
+        if let Some(top) = target.folder().ancestors().find(|folder| folder.join(".git").exists()) {
+            repositories.entry(top).or_default().push(target);
+        }
+    }
+    let calls = repositories
+        .iter()
+        .flat_map(|(top, targets)| targets.chunks(PATHS_PER_CALL).map(|some| (*top, some)));
+    calls.collect::<Vec<_>>().into_par_iter().map(|(top, targets)| Index::list(top, targets)).collect()
 }
 
 impl<'a> Index<'a> {
-    fn list(top: &'a Path, target: &Target) -> anyhow::Result<Self> {
-        let inner = slashed(target.real.strip_prefix(top)?);
+    fn list(top: &'a Path, targets: &[&Target]) -> anyhow::Result<Self> {
+        let mut shown_as = HashMap::new();
+        for target in targets {
+            shown_as.insert(slashed(target.real.strip_prefix(top)?), target.shown.as_str());
+        }
+        let shown = |path: &str| {
+            let ends =
+                std::iter::once(0).chain(path.match_indices('/').map(|(at, _)| at)).chain([path.len()]);
+            let mut splits = ends.map(|end| path.split_at(end));
+            splits.find_map(|(inner, rest)| Some(join(shown_as.get(inner)?, rest.trim_start_matches('/'))))
+        };
         let mut command = git(top);
-        command.args(["ls-files", "-z", "-t", "--stage", "--modified", "--", &join(".", &inner)]);
+        command.args(["ls-files", "-z", "-t", "--stage", "--modified", "--"]);
+        command.args(shown_as.keys().map(|inner| join(".", inner)));
         let output = command.output().context("cannot run git")?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         ensure!(output.status.success(), "{}", complaint.lines().next().unwrap_or("git failed"));
         let entry = |record: &str| {
             let (fields, path) = record.split_once('\t')?;
             let [tag, mode, blob, _stage] = fields.split(' ').collect::<Vec<_>>()[..] else { return None };
-            let shown = join(&target.shown, path.strip_prefix(&inner)?.trim_start_matches('/'));
-            let is_file = mode.starts_with("100");
-            is_file.then(|| Entry { shown, blob: blob.to_owned(), differs_from_disk: tag == "C" })
+            let shown = shown(path).filter(|_| mode.starts_with("100"))?;
+            Some(Entry { shown, blob: blob.to_owned(), differs_from_disk: tag == "C" })
         };
         Ok(Self {
             top,
-            entries: String::from_utf8_lossy(&output.stdout).split('\0').filter_map(entry).collect(),
+            entries: String::from_utf8_lossy(&output.stdout).par_split('\0').filter_map(entry).collect(),
         })
     }
 

@@ -24,11 +24,28 @@ const KERNEL_FOLDERS: &[&str] = &["proc", "sys", "dev"];
 const DEEPEST: usize = 100;
 /// Files up to this size are always kept. Larger ones must be text with one of `TOPICS` in it.
 const SMALL_FILE: u64 = 64 << 10;
-const TOPICS: &[&str] =
-    &["kube", "etcd", "k8s", "hosts", "containerd", "BEGIN", "LS0t", "ignition", "cloud-config", "UserData"];
+const TOPICS: &[&str] = &[
+    "kube",
+    "KUBE",
+    "etcd",
+    "ETCD",
+    "k8s",
+    "hosts",
+    "containerd",
+    "BEGIN",
+    "LS0t",
+    "ignition",
+    "cloud-config",
+    "UserData",
+];
+/// How much of such larger files is held in memory.
+const ALL_LARGE_FILES: usize = 512 << 20;
+const LARGE_FILES_AT_ONCE: usize = 16;
 
 enum Found {
     File(Arc<str>, Arc<[u8]>),
+    /// Not read yet.
+    Large(Arc<str>, PathBuf),
     Unchecked(Unchecked),
 }
 
@@ -36,13 +53,32 @@ pub fn all(targets: &[Target], settings: &Settings) -> Scan {
     let here = fs::canonicalize(".").ok().filter(|here| here.parent().is_some());
     let bounds = targets.iter().map(|target| target.folder().to_owned()).chain(here).collect();
     let walk = Walk { settings, bounds };
-    let (mut files, mut unchecked) = (Vec::new(), Vec::new());
-    for found in targets.iter().flat_map(|target| walk.target(target)) {
+    let (mut files, mut large, mut unchecked) = (Vec::new(), Vec::new(), Vec::new());
+    for found in targets.par_iter().flat_map_iter(|target| walk.target(target)).collect::<Vec<_>>() {
         match found {
             Found::File(path, bytes) => files.push((path, bytes)),
+            Found::Large(path, real) => large.push((path, real)),
             Found::Unchecked(entry) => unchecked.push(entry),
         }
     }
+    // In order, so that a tree past the limit loses the same files every time.
+    large.sort();
+    let mut held = 0;
+    for some in large.chunks(LARGE_FILES_AT_ONCE) {
+        let is_full = held >= ALL_LARGE_FILES;
+        let read = |(_, real): &(_, PathBuf)| if is_full { Err(no_room()) } else { read_large(real) };
+        for ((path, _), content) in some.iter().zip(some.par_iter().map(read).collect::<Vec<_>>()) {
+            match content {
+                Ok(Some(bytes)) => {
+                    held += bytes.len();
+                    files.push((path.clone(), bytes));
+                }
+                Ok(None) => {}
+                Err(error) => unchecked.push(not_read(path, &error)),
+            }
+        }
+    }
+    files.par_sort_unstable_by(|a, b| a.0.cmp(&b.0));
     Scan { files: files.into_iter().collect(), unchecked, ..Scan::default() }
 }
 
@@ -82,7 +118,7 @@ impl Walk<'_> {
         } else if real.ends_with(settings::FILE_NAME) && !self.settings.is_at(shown) {
             Err(io::Error::other("these settings apply only when their own folder is linted"))
         } else {
-            Ok(read(real)?.map(|bytes| Found::File(shown.into(), bytes.into())).into_iter().collect())
+            Ok(vec![read(real, shown)?])
         }
     }
 
@@ -141,28 +177,42 @@ impl Walk<'_> {
 }
 
 fn or_unchecked(found: io::Result<Vec<Found>>, shown: &str) -> Vec<Found> {
-    found.unwrap_or_else(|error| {
-        let path = if shown.is_empty() { "." } else { shown }.to_owned();
-        vec![Found::Unchecked(Unchecked { path, reason: format!("not read: {error}") })]
-    })
+    found.unwrap_or_else(|error| vec![Found::Unchecked(not_read(shown, &error))])
 }
 
-/// A file's content, unless it is both large and plainly about something else.
-fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
+fn not_read(shown: &str, error: &io::Error) -> Unchecked {
+    let path = if shown.is_empty() { "." } else { shown }.to_owned();
+    Unchecked { path, reason: format!("not read: {error}") }
+}
+
+fn no_room() -> io::Error {
+    let limit = ALL_LARGE_FILES >> 20;
+    io::Error::other(format!("other large files already take the limit of {limit} MiB; exclude some"))
+}
+
+fn read(path: &Path, shown: &str) -> io::Result<Found> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
-    let mut bytes = Vec::with_capacity(size.min(SMALL_FILE) as usize);
-    (&file).take(size.min(SMALL_FILE)).read_to_end(&mut bytes)?;
-    if size <= SMALL_FILE {
-        return Ok(Some(bytes));
+    if size > SMALL_FILE {
+        return Ok(Found::Large(shown.into(), path.to_owned()));
     }
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(size).read_to_end(&mut bytes)?;
+    Ok(Found::File(shown.into(), bytes.into()))
+}
+
+/// A large file's content, unless it is plainly about something else.
+fn read_large(path: &Path) -> io::Result<Option<Arc<[u8]>>> {
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
+    (&file).take(SMALL_FILE).read_to_end(&mut bytes)?;
     if bytes.contains(&0) {
         return Ok(None);
     }
-    if size > LARGEST_FILE {
+    if file.metadata()?.len() > LARGEST_FILE {
         return Err(io::Error::other(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
     }
-    file.take(size - SMALL_FILE).read_to_end(&mut bytes)?;
+    file.take(LARGEST_FILE - SMALL_FILE).read_to_end(&mut bytes)?;
     let on_topic = TOPICS.iter().any(|topic| memchr::memmem::find(&bytes, topic.as_bytes()).is_some());
-    Ok(on_topic.then_some(bytes))
+    Ok(on_topic.then(|| bytes.into()))
 }
