@@ -137,7 +137,11 @@ pub fn is_placeholder(text: &str) -> bool {
             && !word.starts_with("TLS")
             && !REAL_WORDS.contains(&word)
     };
-    MARKS.is_match(text) || text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(bare_capitals)
+    // Most clusters have no text that could match, and so never wait for the pattern to be compiled.
+    let may_be_marked = text.bytes().any(|byte| b"{%$<@".contains(&byte))
+        || text.as_bytes().windows(2).any(|pair| matches!(pair, b"__" | b".x" | b".X"));
+    (may_be_marked && MARKS.is_match(text))
+        || text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(bare_capitals)
 }
 
 #[cfg(test)]

@@ -200,3 +200,34 @@ fn trim_start(bytes: &[u8]) -> &[u8] {
 fn trim_end(bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.len() - bytes.iter().rev().take_while(is_blank).count()]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Form::{Documents, Environment, EtcdConfig, Unit};
+    use super::form;
+
+    #[test]
+    fn a_mark_counts_only_where_the_program_would_read_it() {
+        for (text, expected) in [
+            ("\u{feff} [Service]\r\n", Some(Unit)),
+            ("# [Service]", None),
+            ("kind : 'KubeletConfiguration'\r\n", Some(Documents)),
+            (r#"{"kind":"RoleBinding"}"#, Some(Documents)),
+            ("kind: RoleBindings", None),
+            ("kind: Pod\nimage: etcd", Some(Documents)),
+            ("kind: PodMonitor\nname: etcd", None),
+            ("kind: Pod\nimage: nginx", None),
+            ("clusters: []\ncontexts: []", Some(Documents)),
+            (r#"{"clusters": [], "current-context": ""}"#, Some(Documents)),
+            ("a:\n  clusters: []\n  contexts: []", None),
+            ("name: a\nlisten-peer-urls: b", Some(EtcdConfig)),
+            ("initial-cluster: a", Some(EtcdConfig)),
+            ("a:\n  listen-peer-urls: b\ninitial-cluster-state: new", None),
+            ("\texport  ETCD_LISTEN_PEER_URLS=a", Some(Environment)),
+            ("A=b\nKUBELET_EXTRA_ARGS=", Some(Environment)),
+            ("#ETCD_NAME=a\nETCD_VERSION=3\nMY_KUBE_ARGS=\nKUBE_ARGS", None),
+        ] {
+            assert_eq!(form("file", text.as_bytes()), expected, "{text}");
+        }
+    }
+}

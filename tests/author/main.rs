@@ -8,6 +8,7 @@ mod folder;
 mod formats;
 mod golden;
 mod init;
+mod pools;
 mod promises;
 mod properties;
 mod readme;
