@@ -3,6 +3,7 @@
 use std::fs;
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use aws_lc_rs::rand::SystemRandom;
@@ -11,7 +12,7 @@ use aws_lc_rs::signature::{
 };
 use rayon::prelude::*;
 
-use crate::measure::time;
+use crate::measure::{run, time};
 
 /// About the size of a certificate's signed part.
 const MESSAGE: [u8; 400] = [7; 400];
@@ -32,8 +33,18 @@ fn key() -> EcdsaKeyPair {
     EcdsaKeyPair::generate(&ECDSA_P256_SHA256_ASN1_SIGNING).unwrap()
 }
 
+/// How many certificates a render holds: one for each key file.
+pub fn certificates(folder: &Path) -> usize {
+    paths(folder).iter().filter(|path| path.extension().is_some_and(|ending| ending == "key")).count()
+}
+
+/// Copies all that a render left in `site`, and makes as many keys and signatures as it holds.
+pub fn write(site: &Path, to: &Path) -> Duration {
+    run(Command::new("cp").arg("-r").arg(site).arg(to)) + issue(certificates(site))
+}
+
 /// Makes keys and signs, on all cores.
-pub fn issue(count: usize) -> Duration {
+fn issue(count: usize) -> Duration {
     let authority = key();
     let issue = |_| drop(black_box((key(), authority.sign(&SystemRandom::new(), &MESSAGE).unwrap())));
     time(|| (0..count).into_par_iter().for_each(issue))

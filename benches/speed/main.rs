@@ -15,6 +15,7 @@ use tempfile::TempDir;
 
 const SIX_HOSTS: &str = include_str!("../../examples/dedicated-etcd/spec.toml");
 const ECDSA: &str = "ecdsa-p256";
+const WRITING: &str = "`cp -r`, keys and signatures";
 const RSA: &str = "rsa-2048";
 
 fn main() {
@@ -59,6 +60,10 @@ fn small() {
     }
     let folder = site(ECDSA, 0);
     run(&mut clustergen(folder.path(), "render"));
+    let render = || run(&mut clustergen(site(ECDSA, 0).path(), "render"));
+    let bare = || floors::write(folder.path(), TempDir::new().unwrap().path());
+    row(&format!("First render, 6 hosts, {ECDSA}"), WRITING, side_by_side(21, render, bare));
+
     let lint = || run(&mut clustergen(folder.path(), "lint rendered"));
     let validate = || kubeadm::validate(&folder.path().join("rendered/dedicated/hosts/cp1"));
     row("Lint, 6 hosts", "`kubeadm config validate`", side_by_side(21, lint, validate));
@@ -69,8 +74,7 @@ fn large() {
         let folder = site(ECDSA, nodes);
         let (root, rendered) = (folder.path(), folder.path().join("rendered"));
         let peak = peak_memory(&mut clustergen(root, "render"));
-        let is_key = |path: &&std::path::PathBuf| path.extension().is_some_and(|ending| ending == "key");
-        let certificates = floors::paths(&rendered).iter().filter(is_key).count();
+        let certificates = floors::certificates(&rendered);
 
         // Nothing is deleted, or left to be flushed, while the other side is timed.
         let settled = |folder: TempDir| (run(&mut Command::new("sync")), folder).1;
@@ -81,11 +85,10 @@ fn large() {
         };
         let copy = || {
             copies.push(settled(TempDir::new().unwrap()));
-            let copy = run(Command::new("cp").arg("-r").arg(&rendered).arg(copies.last().unwrap().path()));
-            copy + floors::issue(certificates)
+            floors::write(root, copies.last().unwrap().path())
         };
         let work = format!("First render, {nodes} nodes ({peak} MB)");
-        row(&work, "`cp -r`, keys and signatures", side_by_side(3, render, copy));
+        row(&work, WRITING, side_by_side(3, render, copy));
         run(&mut Command::new("sync"));
 
         for (work, arguments) in [
@@ -115,8 +118,18 @@ fn repo() {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
+    for arguments in ["init -q", "add .", "-c user.name=bench -c user.email= commit -qm all", "gc -q"] {
+        run(Command::new("git")
+            .args(["-c", "gc.auto=0"])
+            .args(arguments.split(' '))
+            .current_dir(folder.path()));
+    }
     run(&mut Command::new("sync"));
     let lint = || run(&mut clustergen(folder.path(), "lint"));
-    let grep = || run(Command::new("grep").args(["-r", "kube-apiserver", "."]).current_dir(folder.path()));
+    let grep = || {
+        run(Command::new("grep")
+            .args(["-r", "--exclude-dir=.git", "kube-apiserver", "."])
+            .current_dir(folder.path()))
+    };
     row("Lint, one cluster among 20,000 YAML files", "`grep -r`", side_by_side(11, lint, grep));
 }
