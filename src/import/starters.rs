@@ -45,6 +45,7 @@ pub fn old_cluster(survey: &Survey<'_>, cluster: &Cluster, store: &Store, notes:
     let mut old =
         OldCluster { etcd: etcd::old_members(survey, cluster, store, notes), ..OldCluster::default() };
     for machine in &survey.machines {
+        let starters = old.starters.entry(machine.name.clone()).or_default();
         for (&program, process) in &machine.processes {
             if program != Etcd && cluster.install == Install::Kubeadm {
                 continue;
@@ -54,7 +55,7 @@ pub fn old_cluster(survey: &Survey<'_>, cluster: &Cluster, store: &Store, notes:
                 Origin::Kubeadm if program != Kubelet => pod(survey, machine, process, cluster, notes),
                 _ => unit(survey, machine, process, notes),
             };
-            old.starters.entry(machine.name.clone()).or_default().insert(program.to_string(), starter);
+            starters.insert(program.to_string(), starter);
         }
     }
     for (machine, apiserver) in survey.running(Apiserver) {

@@ -16,7 +16,7 @@ pub struct OldCluster {
     pub pod_range_is_a_guess: bool,
     pub lacks_node_authorizer: bool,
     pub etcd: OldEtcd,
-    /// By host, then by program. A program without an entry does not run there yet, or stays with kubeadm.
+    /// For every imported host, by program. One without an entry does not run there yet, or stays with kubeadm.
     pub starters: BTreeMap<String, BTreeMap<String, Starter>>,
 }
 
@@ -45,7 +45,12 @@ impl OldCluster {
         self.starters.get(host)?.get(program.name())
     }
 
-    /// The swap replaces files. What needs steps of its own cannot happen at the same time.
+    /// Whether it was imported, and not added to the spec since.
+    pub fn has(&self, host: &str) -> bool {
+        self.starters.contains_key(host)
+    }
+
+    /// The swap replaces files and starts new workers. What needs other steps cannot happen at the same time.
     pub(super) fn check(
         &self,
         old: &Memory,
@@ -53,8 +58,9 @@ impl OldCluster {
         cluster: &Cluster,
         liveness: &Liveness,
     ) -> Result<(), Refusal> {
+        let is_gone_or_moved = |host: &String| old.hosts.get(host) != new.hosts.get(host);
         let changes = [
-            (old.hosts != new.hosts, "a change of hosts or their addresses"),
+            (self.starters.keys().any(is_gone_or_moved), "removing a host or changing its address"),
             (old.control_planes != new.control_planes, "a change of control planes"),
             (old.etcd.members != new.etcd.members, "a change of etcd's members"),
             (old.endpoint != new.endpoint, "a new endpoint"),

@@ -36,10 +36,12 @@ pub fn swap(cluster: &Cluster, lock: &Lock, rendered: &Rendered, old: &OldCluste
         swap.etcd();
         swap.through_kubeadm();
     } else {
-        swap.nodes(true);
+        swap.old_nodes();
         swap.etcd();
         swap.control_planes();
-        swap.nodes(false);
+        swap.control_planes_become_nodes();
+        swap.objects();
+        swap.new_workers();
         swap.finish();
     }
     let note = "Run `clustergen render --swapped` beside the spec, and commit the lock. Until then, `render` prints \
@@ -141,24 +143,37 @@ impl<'a> Swap<'a> {
             .fold(step, |step, program| step.check(health(self.cluster, &self.lock.cluster, host, *program)))
     }
 
-    /// Those that run a kubelet already, or those that gain one. Workers go first: losing one costs least.
-    fn nodes(&mut self, existing: bool) {
-        let cluster = self.cluster;
-        let nodes = cluster.hosts.iter().filter(|host| host.runs(Kubelet));
-        let mut nodes: Vec<&Host> =
-            nodes.filter(|host| self.starter(host, Kubelet).is_some() == existing).collect();
+    fn start_node(&self, host: &Host, title: &str) -> Step {
+        self.replace(host, title, if self.cluster.has_proxy { &[Kubelet, Proxy] } else { &[Kubelet] })
+    }
+
+    /// Workers go first: losing one costs least.
+    fn old_nodes(&mut self) {
+        let is_old_node = |host: &&Host| host.runs(Kubelet) && self.starter(host, Kubelet).is_some();
+        let mut nodes: Vec<&Host> = self.cluster.hosts.iter().filter(is_old_node).collect();
         nodes.sort_by_key(|host| host.has(Role::ControlPlane));
-        let programs: &[Program] = if cluster.has_proxy { &[Kubelet, Proxy] } else { &[Kubelet] };
-        let is_let_in = commands::node_reaches_api(cluster);
         for host in nodes {
-            self.steps.push(if existing {
-                self.replace(host, "Swap the node's services", programs)
-                    .note("Its pods keep running.")
-                    .check(&is_let_in)
-            } else {
+            let step = self.start_node(host, "Swap the node's services").note("Its pods keep running.");
+            self.steps.push(step.check(commands::node_reaches_api(self.cluster)));
+        }
+    }
+
+    fn control_planes_become_nodes(&mut self) {
+        for host in self.cluster.hosts_with(Role::ControlPlane) {
+            if self.starter(host, Kubelet).is_none() {
                 let note = "Nothing else needs this, so it can wait until the host has a container runtime.";
-                self.replace(host, "Make the control plane a node", programs).note(note).optional()
-            });
+                self.steps.push(self.start_node(host, "Make the control plane a node").note(note).optional());
+            }
+        }
+    }
+
+    /// Those that the spec has gained since the import. By now, the API has their taints.
+    fn new_workers(&mut self) {
+        for host in self.cluster.hosts_with(Role::Worker).filter(|host| !host.has(Role::ControlPlane)) {
+            if self.starter(host, Kubelet).is_none() {
+                let step = self.start_node(host, "Start the new worker");
+                self.steps.push(step.check(commands::node_reaches_api(self.cluster)));
+            }
         }
     }
 
@@ -238,11 +253,14 @@ impl<'a> Swap<'a> {
         }
     }
 
-    fn finish(&mut self) {
+    fn objects(&mut self) {
         let note = format!(
             "This replaces the taints of each node that has any in the spec. `{KUBECTL} diff -R -f cluster` shows how."
         );
         self.steps.push(commands::apply_objects().note(note));
+    }
+
+    fn finish(&mut self) {
         if self.old.lacks_node_authorizer {
             let step = Step::here("Take back the nodes' wider rights");
             self.steps.push(step.run(format!("{KUBECTL} delete clusterrolebinding {NODE_BINDING}")));
@@ -273,6 +291,7 @@ impl<'a> Swap<'a> {
         old.files.retain(|path, _| {
             delivered.contains(path) || !(path.starts_with("hosts/") || path.starts_with("cluster/"))
         });
+        old.services.retain(|(host, _), _| self.old.has(host));
         for ((_, program), service) in &mut old.services {
             if !matches!(program, Etcd | Proxy) {
                 service.settings.clear();

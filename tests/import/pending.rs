@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use crate::tree::Tree;
+use crate::tree::{Tree, into_pod};
 
+const WITH_A_WORKER: &str = "[hosts.w2]\naddresses = '192.0.2.32'\nroles = 'worker'\n[hosts.w1]";
 const LAST_STEP: &str = "Record that the swap is done";
 
 #[track_caller]
@@ -49,14 +50,36 @@ fn an_edited_spec_gets_the_swap_for_its_own_files() {
 }
 
 #[test]
+fn a_new_worker_starts_once_the_control_plane_is_swapped_and_a_new_user_gets_a_kubeconfig() {
+    for (install, control_plane, start) in [
+        ("systemd", "restart kube-apiserver", "restart kubelet kube-proxy"),
+        ("kubeadm", "phase control-plane", "kubeadm join --config"),
+    ] {
+        let tree = Tree::small();
+        for program in ["kube-apiserver", "kube-controller-manager", "kube-scheduler"] {
+            into_pod(&tree, "cp1", program, &[]);
+        }
+        let mut imported = tree.import_with(&format!("--install {install}"));
+        let (spec, before) = (tree.read("new/spec.toml"), imported.report["steps"].take());
+        edit(&tree, "[hosts.w1]", &format!("[users.alice]\n{WITH_A_WORKER}"));
+        imported.report["steps"] = steps(&tree, "render");
+        assert!(imported.position("cp1", control_plane) < imported.position("w2", start));
+        assert!(imported.report["steps"].to_string().contains(LAST_STEP));
+        assert!(tree.read("new/rendered/prod/users/alice.conf").contains("prod-alice"));
+
+        tree.write("new/spec.toml", &spec);
+        assert_eq!(steps(&tree, "render"), before);
+    }
+}
+
+#[test]
 fn what_needs_steps_of_its_own_waits_until_the_swap_is_recorded() {
     let tree = Tree::three();
     tree.import();
-    let worker = "[hosts.w2]\naddresses = '192.0.2.32'\nroles = 'worker'\n[hosts.w1]";
     let spec = tree.read("new/spec.toml");
     for (from, to, words) in [
-        ("[hosts.w1]", worker, "hosts or their addresses must wait"),
-        ("192.0.2.13", "192.0.2.23", "hosts or their addresses must wait"),
+        ("[hosts.w1]", "[hosts.renamed]", "removing a host or changing its address must wait"),
+        ("192.0.2.13", "192.0.2.23", "its address must wait"),
         ("[\"worker\"]", "['worker', 'etcd']", "etcd's members must wait"),
         ("[\"worker\"]", "['worker', 'control-plane']", "control planes must wait"),
         ("api.example.test", "k8s.example.test", "endpoint must wait"),
@@ -75,7 +98,7 @@ fn what_needs_steps_of_its_own_waits_until_the_swap_is_recorded() {
 
     assert_eq!(steps(&tree, "render --swapped"), Value::Array(Vec::new()));
     assert!(!tree.read("new/prod.lock").contains("swap"));
-    edit(&tree, "[hosts.w1]", worker);
+    edit(&tree, "[hosts.w1]", WITH_A_WORKER);
     assert_eq!(steps(&tree, "render")[0]["title"], "Start kubelet and kube-proxy");
     tree.succeed("new", "export ansible");
     tree.succeed("new", "certs rotate ca");
