@@ -87,7 +87,9 @@ impl<'a> Reader<'a> {
         DeTable::parse(text)
             .inspect_err(|error| {
                 let place = self.file.place(error.span().unwrap_or_default());
-                let pasted = text.get(place.span.clone()).and_then(|found| found.chars().find(is_lookalike));
+                let pasted = text
+                    .get(place.span.start..text.ceil_char_boundary(place.span.end + 1))
+                    .and_then(|found| found.chars().find(is_lookalike));
                 let help = match pasted {
                     Some(odd) => format!("type a plain space or quote in place of {}", odd.escape_unicode()),
                     None => {
