@@ -22,7 +22,8 @@ fn no_command_prints_a_control_character() {
             }
         }
     };
-    folder.run(&format!("init {ODD}/spec.toml --control-plane a=192.0.2.1"));
+    run(&["init @/spec.toml --control-plane a=192.0.2.1"]);
     run(&["render a @", "lint @/missing", "lint --config @/file", "render @/file"]);
     run(&["render @ --check --format json", "render @", "certs list @"]);
+    run(&["export tar @", "collect --root @/rendered/prod/hosts/a --name a --out @"]);
 }

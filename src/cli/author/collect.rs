@@ -5,10 +5,10 @@ use std::io::Write;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
-use anstream::stdout;
 use anyhow::bail;
 
 use crate::cli::Verdict;
+use crate::cli::terminal::stdout;
 use crate::collect::{self, Collection};
 use crate::report::count;
 use crate::workspace::machine::{self, Machine};

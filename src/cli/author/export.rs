@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anstream::{stderr, stdout};
 use anyhow::{Context, bail};
 
 use super::render::{Source, host_name};
 use crate::cli::Verdict;
+use crate::cli::terminal::{stderr, stdout};
 use crate::export::{self, Exported, SIZE_LIMITS};
 use crate::lock::Liveness;
 use crate::plan;

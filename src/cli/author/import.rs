@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anstream::{stderr, stdout};
 use time::OffsetDateTime;
 
 use crate::cli::Verdict;
+use crate::cli::terminal::{stderr, stdout};
 use crate::import::{self, Options, Report, SPEC_FILE};
 use crate::progress::Task;
 use crate::release::{Etcd, Kubernetes};

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 
 use crate::cli::Verdict;
+use crate::cli::terminal::{stderr, stdout};
 use crate::files::FileSet;
 use crate::report::text;
 use crate::spec::{self, Role, Starter};
@@ -62,13 +63,13 @@ impl Arguments {
 
         let files = FileSet::from_iter([(path.as_ref(), text.as_bytes())]);
         for parsed in files.iter().map(|file| spec::parse(file, &|_| Err(io::ErrorKind::NotFound.into()))) {
-            write!(anstream::stderr(), "{}", text::findings(&parsed.findings, &files))?;
+            write!(stderr(), "{}", text::findings(&parsed.findings, &files))?;
             if parsed.cluster.is_none() {
                 bail!("these arguments do not make a valid spec; nothing was written");
             }
         }
         if path == "-" {
-            anstream::stdout().write_all(text.as_bytes())?;
+            stdout().write_all(text.as_bytes())?;
             return Ok(Verdict::Fine);
         }
         if self.spec.exists() {
@@ -77,7 +78,7 @@ impl Arguments {
         File::create_new(&self.spec)
             .and_then(|mut file| file.write_all(text.as_bytes()))
             .with_context(|| format!("cannot write {path}"))?;
-        writeln!(anstream::stdout(), "Wrote {path}. Read it over, then run `clustergen render {path}`.")?;
+        writeln!(stdout(), "Wrote {path}. Read it over, then run `clustergen render {path}`.")?;
         Ok(Verdict::Fine)
     }
 }
