@@ -11,6 +11,8 @@ use crate::finding::Location;
 
 /// A shorter secret would match ordinary words in a message.
 const SHORTEST_QUOTED_SECRET: usize = 8;
+/// A message that quotes a huge value loses its middle, once the secrets are out of it.
+const LONGEST_MESSAGE: usize = 4096;
 /// Characters are counted once for each stretch of this many bytes, since a file may be all one line.
 const STRETCH: usize = 256;
 
@@ -55,6 +57,13 @@ impl<'a> Sources<'a> {
             if let Some(source) = self.get(&places[0].place).filter(|source| !source.secrets.is_empty()) {
                 text = source.hide_quoted(&text);
             }
+        }
+        if text.len() > LONGEST_MESSAGE {
+            let half = LONGEST_MESSAGE / 2;
+            text.replace_range(
+                text.floor_char_boundary(half)..text.ceil_char_boundary(text.len() - half),
+                " ... ",
+            );
         }
         printable_lines(&text)
     }

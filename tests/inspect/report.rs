@@ -84,6 +84,13 @@ fn a_value_cannot_start_a_line_that_github_would_obey() {
 }
 
 #[test]
+fn a_huge_message_keeps_its_ends() {
+    let finding = RULE.finding(format!("first {}last", "é ".repeat(3000)));
+    let annotation = github::annotations(&[finding], &FileSet::default());
+    assert!(annotation.len() < 4200 && annotation.contains("::first é") && annotation.ends_with("é last\n"));
+}
+
+#[test]
 fn many_findings_are_summed_up() {
     let text = text::findings(&vec![RULE.finding("one"); 1002], &FileSet::default());
     assert_eq!((text.matches("one").count(), text.ends_with("and 2 more findings.\n\n")), (1000, true));
