@@ -60,7 +60,8 @@ fn etcd_without_tls_keeps_its_data_through_the_swap() {
 
 fn swap(name: &str, etcd: OldEtcd) {
     let site = TempDir::new().unwrap();
-    let lab = start_with_kubeadm(name, site.path(), etcd);
+    let mut lab = start_with_kubeadm(name, site.path(), etcd);
+    lab.add_host("w2", vec!["192.0.2.32".parse().unwrap()]);
     let old_kubectl = |arguments: &str| lab.operator.try_sh(&format!("{OLD_KUBECTL} {arguments}"));
     old_kubectl("create secret generic kept --from-literal=word=survives").unwrap();
     old_kubectl("create serviceaccount robot").unwrap();
@@ -68,15 +69,17 @@ fn swap(name: &str, etcd: OldEtcd) {
     let read_secret = || old_kubectl("get secret kept -o go-template='{{.data.word | base64decode}}'");
 
     let program = fs::read(env!("CARGO_BIN_EXE_clustergen")).unwrap();
-    for host in &lab.hosts {
+    for host in HOSTS.map(|(name, _)| lab.host(name)) {
         host.write("/tmp/clustergen", &program);
         host.sh("chmod +x /tmp/clustergen; /tmp/clustergen collect --with-keys --out /tmp/collected");
         let archive = host.sh("tar -cC /tmp collected | base64");
         lab.operator.feed(&["bash", "-c", "base64 -d | tar -xC /tmp"], archive.as_bytes()).unwrap();
     }
-    let report = lab.operator.sh("clustergen import /tmp/collected --format json");
-    let report: Value = serde_json::from_str(&report).unwrap();
-    lab.operator.sh(&format!("clustergen render; clustergen lint --strict {RENDERED}"));
+    lab.operator.sh("clustergen import /tmp/collected");
+    // The steps follow the spec, which gains a worker before the swap.
+    lab.operator.sh(r#"printf '[hosts.w2]\naddresses = "192.0.2.32"\nroles = "worker"\n' >>spec.toml"#);
+    let report: Value = serde_json::from_str(&lab.operator.sh("clustergen render --format json")).unwrap();
+    lab.operator.sh(&format!("clustergen lint --strict {RENDERED}"));
 
     for step in report["steps"].as_array().unwrap() {
         follow(&lab, site.path(), step, || {
@@ -100,6 +103,7 @@ fn swap(name: &str, etcd: OldEtcd) {
     assert!(
         cp1.process("kube-apiserver", "cmdline").contains(&"--audit-policy-file=/opt/api/audit.yaml".into())
     );
+    old_kubectl("get node w2").unwrap();
     assert!(lab.host("w1").process("kubelet", "cmdline").contains(&"--node-ip=192.0.2.31".into()));
     let etcdctl = |arguments| cp1.sh(&format!("set -a; . /etc/etcd/etcdctl.env; etcdctl {arguments}"));
     let members = etcdctl("member list");
