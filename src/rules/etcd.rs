@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 use super::agreement::odd_ones;
-use super::words::list;
 use crate::finding::{Finding, Rule, Severity};
 use crate::model::{Cluster, Entry, Host, Member, Url};
+use crate::prose::list;
 
 pub const RULES: &[&Rule] = &[
     &MEMBER_NOT_LISTED,

@@ -7,10 +7,10 @@ use regex::{Captures, Regex};
 
 use super::release;
 use super::syntax::{self, IGNORED_TEXT};
-use super::words::list;
 use crate::files::Place;
 use crate::finding::{Finding, Location, Severity};
 use crate::model::{Cluster, DefectKind, Running, Source};
+use crate::prose::list;
 use crate::release::Program;
 
 /// A setting that is lost or misspelt is also missing, and findings about a missing setting point at

@@ -11,7 +11,6 @@ pub mod repository;
 pub mod spec;
 mod start;
 mod syntax;
-mod words;
 
 pub use connections::rule_for;
 pub use syntax::unreadable;

@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use super::odd_ones;
 use crate::finding::{Finding, Rule, Severity};
 use crate::model::{Cluster, Ranges, Running};
+use crate::prose::list;
 use crate::release::{Kubernetes, Program};
-use crate::rules::words::list;
 
 pub const RULES: &[&Rule] = &[&CLUSTER_DNS, &CGROUP_DRIVER, &DUPLICATE_NODE, &PROXY_NODE_NAME];
 

@@ -7,9 +7,9 @@ use ipnet::IpNet;
 use super::odd_ones;
 use crate::finding::{Finding, Rule, Severity};
 use crate::model::{Cluster, Ranges, Running, Setting, Written};
+use crate::prose::list;
 use crate::release::Program;
 use crate::rules::release::boolean;
-use crate::rules::words::list;
 
 pub const RULES: &[&Rule] =
     &[&INVALID_RANGE, &RANGE_MISMATCH, &RANGE_OVERLAP, &POD_RANGE_TOO_SMALL, &FAMILY_MISMATCH];

@@ -3,8 +3,8 @@
 use crate::finding::{Finding, Rule, Severity};
 use crate::model::{Cluster, Running, Setting};
 use crate::pki::x509::{ChainError, Usage};
+use crate::prose::list;
 use crate::release::Program;
-use crate::rules::words::list;
 
 pub const RULES: &[&Rule] = &[&KEY_MISMATCH, &ISSUER_MISMATCH, &SIGNER_UNTRUSTED];
 

@@ -3,9 +3,9 @@
 use super::combinations::{conflict, missing, needed_by};
 use crate::finding::{Finding, Rule, Severity};
 use crate::model::{Config, Listener, Port, Running, Source, Url, Written, is_placeholder};
+use crate::prose::list;
 use crate::release::Etcd;
 use crate::rules::connections::TLS_MISMATCH;
-use crate::rules::words::list;
 
 pub const RULES: &[&Rule] = &[&SHADOWED_VARIABLE, &INVALID_URL, &SETTINGS_IGNORED];
 

@@ -5,9 +5,9 @@ use std::net::IpAddr;
 
 use crate::finding::{Finding, Rule, Severity};
 use crate::model::{Cluster, Host, Listener, Running, Written};
+use crate::prose::list;
 use crate::release::Program;
 use crate::rules::connections::NOTHING_LISTENS;
-use crate::rules::words::list;
 
 pub const RULES: &[&Rule] = &[&PORT_CLASH, &FOREIGN_ADDRESS];
 

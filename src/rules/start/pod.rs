@@ -2,9 +2,9 @@
 
 use crate::finding::{Finding, Rule, Severity};
 use crate::model::{Container, Content, Origin, Running};
+use crate::prose::list;
 use crate::release::Program;
 use crate::rules::connections::NOTHING_LISTENS;
-use crate::rules::words::list;
 
 pub const RULES: &[&Rule] = &[&NOT_MOUNTED, &STARVED];
 

@@ -5,8 +5,8 @@ use crate::files::Place;
 use crate::finding::{Finding, Severity};
 use crate::model::{Caller, Cluster, Failure, Identity, Port, Purpose, Request, Running, Written};
 use crate::pki::x509::ChainError;
+use crate::prose::list;
 use crate::release::Program;
-use crate::rules::words::list;
 
 impl Case<'_, '_> {
     pub(super) fn client_chain(&self, setting: &str, error: &ChainError) -> Option<Finding> {

@@ -10,9 +10,9 @@ use crate::model::{
     Written,
 };
 use crate::pki::x509::{ChainError, NameMismatch};
+use crate::prose::list;
 use crate::release::Program;
 use crate::rules::certificates::CERTIFICATE_EXPIRED;
-use crate::rules::words::list;
 
 pub fn rule_for(failure: &Failure<'_>) -> &'static Rule {
     match failure {

@@ -1,3 +1,0 @@
-//! Small helpers for the text of findings.
-
-pub use crate::prose::list;
