@@ -75,3 +75,19 @@ fn a_tag_that_never_closes_hides_no_other() {
     let outcome = service("# {{ {% {#\nExecStart=/bin/kubelet --v=<%= level %> %z").lint();
     assert!(outcome.findings.is_empty(), "a template's syntax is not judged");
 }
+
+#[test]
+fn a_chain_has_100_signatures() {
+    let with = |length: usize| {
+        let mut chain: Vec<Authority> = Vec::new();
+        for level in 1..length {
+            let parent = chain.last().unwrap_or(&CA);
+            chain.push(Authority::from(Subject::authority(&level.to_string()), Some(parent)));
+        }
+        let mut pair = chain[chain.len() - 1].issue(apiserver_certificate("cp1"));
+        pair.certificate.extend(chain.iter().rev().map(|link| link.pair.certificate.as_str()));
+        Tree::cluster().pair("cp1", "apiserver", &pair)
+    };
+    clean(&with(100));
+    finds(&with(101), &["error server-untrusted"]);
+}
