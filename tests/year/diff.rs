@@ -187,9 +187,9 @@ fn a_wiped_worker_gets_everything_again() {
 
 #[test]
 fn a_built_in_binding_whose_role_changes_with_the_release_is_replaced() {
-    let site = Site::new(&spec(&["cp1"]).replace("1.33.4", "1.10.13").replace("3.5.16", "3.2.18"));
+    let site = Site::new(&spec(&["cp1"]).replace("1.33.4", "1.9.11").replace("3.5.16", "3.2.18"));
     site.ok("render");
-    site.edit("1.10.13", "1.11.10");
+    site.edit("1.9.11", "1.10.13");
     let deletion = "delete clusterrolebinding clustergen:kubelet-api-admin";
     site.plan("render").assert_order(&["apply -R -f cluster", deletion]);
 }
