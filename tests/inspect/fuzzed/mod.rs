@@ -1,4 +1,4 @@
-//! The fuzz targets, on their first inputs and on everything that fuzzing has found.
+//! The fuzz targets, on their first inputs.
 
 pub mod targets;
 
