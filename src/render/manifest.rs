@@ -142,6 +142,11 @@ impl Manifest {
         manifest
     }
 
+    /// Objects come last, and every cluster has some.
+    pub fn is_cut_short(&self) -> bool {
+        self.objects.is_empty()
+    }
+
     pub fn file_lines(&self) -> String {
         let mut lines = String::new();
         for (path, FileRecord { digest, private }) in &self.files {

@@ -161,7 +161,7 @@ impl<'a> Proposal<'a> {
         };
         let none = BTreeSet::new();
         let wiped = if let Liveness::Running { wiped } = liveness { wiped } else { &none };
-        let old = old.unwrap_or_else(|| {
+        let old = old.filter(|old| !old.is_cut_short()).unwrap_or_else(|| {
             let is_unchanged = *old_lock == self.lock && wiped.is_empty();
             let outcome =
                 if is_unchanged { "there are no steps" } else { "the steps copy and restart everything" };

@@ -240,3 +240,12 @@ fn two_runs_at_once_make_one_cluster() {
     });
     assert_eq!(outputs.iter().filter(|out| out.contains("up to date")).count(), 3);
 }
+
+#[test]
+fn a_manifest_that_was_cut_short_is_not_taken_for_hosts_that_run_nothing() {
+    let folder = Folder::rendered(&spec(""));
+    let manifest = folder.read("rendered/prod/.clustergen/manifest");
+    folder.write("rendered/prod/.clustergen/manifest", &manifest[..manifest.find("\nservice ").unwrap()]);
+    let out = folder.ok("certs renew").out;
+    assert!(out.contains("no earlier render to compare with") && out.contains("Restart etcd"), "{out}");
+}
