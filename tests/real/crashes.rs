@@ -16,8 +16,11 @@ const SPEC: &str = "schema = 1\n[cluster]\nname = \"prod\"\nkubernetes = \"1.34.
 
 /// Every file reaches its place by a rename, so these two faults cover each state that the disk can be left in.
 const FAULTS: [&str; 2] = ["rename,renameat,renameat2,linkat:signal=KILL", "write:error=ENOSPC"];
-/// The workers all write host files in the same way, so every few of their writes will do.
-const WORKER_STRIDE: usize = 16;
+
+/// The workers all write host files in the same way, so every few of their writes will do, unless asked for all.
+fn worker_stride() -> usize {
+    if std::env::var_os("EVERY_WRITE").is_some() { 1 } else { 16 }
+}
 
 fn files(folder: &Path) -> BTreeMap<PathBuf, String> {
     let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
@@ -51,7 +54,7 @@ fn survives(start: &Path, command: &[&str], recover: impl Fn(&Path)) {
     let mut wrecks = 0;
     // strace counts calls thread by thread, so the main thread and the workers take turns.
     for (fault, (threads, stride)) in
-        FAULTS.into_iter().flat_map(|fault| [("-qq", 1), ("-fqq", WORKER_STRIDE)].map(|turn| (fault, turn)))
+        FAULTS.into_iter().flat_map(|fault| [("-qq", 1), ("-fqq", worker_stride())].map(|turn| (fault, turn)))
     {
         for nth in (stride..).step_by(stride) {
             let copy = TempDir::new().unwrap();
