@@ -137,6 +137,24 @@ fn the_key_check_judges_what_is_staged() {
     assert!(folder.findings("lint").is_empty(), "plain only on disk, as with git-crypt");
 }
 
+#[test]
+fn lint_runs_no_filter_that_the_repository_names() {
+    let repository = Repository::new(&[("ca.key", &key()), ("other", "a"), ("filter", "touch ran; cat")]);
+    let folder = &repository.folder;
+    repository.succeed("git", "add --all");
+    folder.write(".gitattributes", "* filter=x");
+    let settings = fs::read_to_string(folder.path(".git/config")).unwrap();
+    folder.write(".git/config", settings + "[filter \"x\"]\nclean = sh filter\nrequired = true\n");
+    // The same size at another time, so that git must look inside.
+    let other = fs::File::options().write(true).open(folder.path("other")).unwrap();
+    other.set_modified(std::time::UNIX_EPOCH).unwrap();
+
+    assert_eq!(folder.findings("lint other ca.key"), ["warning private-key-in-git ca.key:1"]);
+    assert!(!folder.path("ran").exists());
+    repository.succeed("git", "ls-files --modified");
+    assert!(folder.path("ran").exists(), "git itself would have run it");
+}
+
 fn sarif_schema() -> PathBuf {
     let (name, version) = SCHEMA_CRATE;
     let download = Run::of(Command::new(env!("CARGO")).args(["info", &format!("{name}@{version}")]));

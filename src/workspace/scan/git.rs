@@ -1,7 +1,9 @@
 //! What git is about to commit, which need not be what is on disk.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -54,6 +56,7 @@ impl<'a> Index<'a> {
             splits.find_map(|(inner, rest)| Some(join(shown_as.get(inner)?, rest.trim_start_matches('/'))))
         };
         let mut command = git(top);
+        turn_off_filters(top, &mut command)?;
         command.args(["ls-files", "-z", "-t", "--stage", "--modified", "--"]);
         command.args(shown_as.keys().map(|inner| join(".", inner)));
         let output = command.output().context("cannot run git")?;
@@ -113,6 +116,23 @@ fn blob(replies: &mut impl BufRead) -> anyhow::Result<Vec<u8>> {
     replies.take(kept).read_to_end(&mut bytes)?;
     std::io::copy(&mut replies.take(size - kept + 1), &mut std::io::sink())?;
     Ok(bytes)
+}
+
+/// To compare a file with the index, git runs its filter: a command that a stranger's archive could name.
+/// Without it the file counts as changed, and its blob is fetched.
+fn turn_off_filters(top: &Path, command: &mut Command) -> anyhow::Result<()> {
+    let pattern = r"^filter\..*\.(clean|process|required)$";
+    let listing = git(top).args(["config", "-z", "--name-only", "--get-regexp", pattern]).output();
+    let listing = listing.context("cannot run git")?.stdout;
+    let keys: Vec<&[u8]> = listing.split(|byte| *byte == 0).filter(|key| !key.is_empty()).collect();
+    // The caller's own settings, such as `safe.directory`, come first.
+    let given = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0_u16);
+    for (index, key) in (usize::from(given)..).zip(&keys) {
+        command.env(format!("GIT_CONFIG_KEY_{index}"), OsStr::from_bytes(key));
+        command.env(format!("GIT_CONFIG_VALUE_{index}"), "");
+    }
+    command.env("GIT_CONFIG_COUNT", (usize::from(given) + keys.len()).to_string());
+    Ok(())
 }
 
 /// Git, without the settings by which a repository could make it start a monitor or fetch.
