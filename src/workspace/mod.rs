@@ -10,6 +10,7 @@ mod project;
 mod proposal;
 mod reservation;
 pub mod scan;
+mod unfinished;
 mod vault;
 
 pub use arrival::Arrival;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
 use super::output::Folder;
+use super::unfinished::Unfinished;
 use super::{Project, Vault};
 use crate::export::Saved;
 use crate::files::FileSet;
@@ -35,7 +36,7 @@ pub enum KeyWork {
 }
 
 /// What a render changes, and how to roll that out. This is also the public JSON form.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Report {
     pub version: u32,
     /// The steps are those of the first start.
@@ -43,14 +44,6 @@ pub struct Report {
     pub changes: Vec<FileChange>,
     pub steps: Vec<Step>,
     pub notes: Vec<String>,
-}
-
-/// A report, with the lock and manifest that its run was about to write.
-#[derive(Serialize, Deserialize)]
-struct Unfinished<R> {
-    lock: String,
-    manifest: String,
-    report: R,
 }
 
 pub struct Proposal<'a> {
@@ -63,6 +56,8 @@ pub struct Proposal<'a> {
     rendered: Rendered,
     manifest: Manifest,
     manifest_text: String,
+    /// What to leave on disk until the report is printed, if it has steps.
+    unfinished_text: Option<String>,
     pub report: Report,
     /// Lint's errors and warnings about the new files, and the files that they point into.
     pub findings: Vec<Finding>,
@@ -74,10 +69,8 @@ impl<'a> Proposal<'a> {
         let (cluster, folder) = (&project.cluster, Folder::open(&project.out)?);
         let old = folder.manifest();
         check_history(project, &vault, old.as_ref(), &job.liveness)?;
-        let unfinished =
-            folder.unfinished().and_then(|text| serde_json::from_str::<Unfinished<Report>>(&text).ok());
-        let unfinished = unfinished
-            .filter(|run| vault.lock.as_ref().is_some_and(|lock| lock::digest(&lock.to_text()) == run.lock));
+        let interrupted = (folder.unfinished().zip(vault.lock.as_ref()))
+            .and_then(|(text, lock)| Unfinished::find(&text, lock));
 
         let pems = Pems::default();
         let workshop = Workshop { cluster, now: job.now, pems: &pems };
@@ -86,11 +79,9 @@ impl<'a> Proposal<'a> {
         let previous = vault.lock.as_ref().map(|lock| &lock.cluster);
         let (memory, members) = Memory::next(previous, cluster, &store.id, &job.liveness)?;
         let mut notes = Vec::new();
-        // The stage that the interrupted run reached has not been rolled out, so no further one may follow yet.
-        let keys = if unfinished.is_some() && matches!(job.keys, KeyWork::Rotate(..)) {
-            &KeyWork::None
-        } else {
-            &job.keys
+        let keys = match interrupted.as_ref().zip(vault.lock.as_ref()) {
+            Some((run, lock)) => run.permit(&job.keys, lock)?,
+            None => &job.keys,
         };
         update_keys(workshop, &mut store, &memory, keys, &mut notes)?;
 
@@ -133,12 +124,18 @@ impl<'a> Proposal<'a> {
             rendered,
             manifest,
             manifest_text,
+            unfinished_text: None,
             report,
             findings,
             files,
         };
         proposal.plan_rollout(old, &members, &job.liveness, etcd_has_expired);
-        proposal.add_notes(unfinished);
+        proposal.add_notes();
+        let Self { lock, manifest_text, report, .. } = &mut proposal;
+        let run = Unfinished::new(job, lock, manifest_text, report, interrupted.as_ref());
+        if !report.steps.is_empty() {
+            proposal.unfinished_text = Some(run.to_text(interrupted.as_ref())?);
+        }
         Ok(proposal)
     }
 
@@ -190,7 +187,7 @@ impl<'a> Proposal<'a> {
         });
     }
 
-    fn add_notes(&mut self, unfinished: Option<Unfinished<Report>>) {
+    fn add_notes(&mut self) {
         let (report, secrets) = (&mut self.report, self.project.secrets_path());
         if self.vault.lock.is_none() {
             report.notes.push(if self.lock.store.recipients.is_empty() {
@@ -212,16 +209,6 @@ impl<'a> Proposal<'a> {
                 "The {secret} rotation is at `{stage}`. Once every host has it, run `{next}`."
             ));
         }
-        let Some(Unfinished { manifest, report: mut earlier, .. }) = unfinished else { return };
-        if manifest == lock::digest(&self.manifest_text) {
-            *report = earlier;
-        } else if !earlier.first_start && self.lock.cluster.pending_swap.is_none() {
-            earlier.steps.append(&mut report.steps);
-            report.steps = earlier.steps;
-        }
-        let note = "This run finishes one that was interrupted, and moves no rotation further. The steps cover both.";
-        report.notes.retain(|earlier| earlier != note);
-        report.notes.insert(0, note.into());
     }
 
     pub fn has_errors(&self) -> bool {
@@ -254,9 +241,7 @@ impl<'a> Proposal<'a> {
         if !force {
             self.folder.refuse_edited(&work)?;
         }
-        let (lock, manifest) = (lock::digest(&self.lock.to_text()), lock::digest(&self.manifest_text));
-        let unfinished = serde_json::to_string(&Unfinished { lock, manifest, report: &self.report })?;
-        self.folder.begin((!self.report.steps.is_empty()).then_some(&unfinished))?;
+        self.folder.begin(self.unfinished_text.as_deref())?;
         self.vault.save(self.project, &self.lock, &self.store_text)?;
         self.folder.apply(&work, &self.manifest, &self.manifest_text)?;
         Ok(work.counts())

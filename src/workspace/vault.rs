@@ -87,6 +87,9 @@ impl Vault {
             write(PENDING, lock.to_text().as_bytes(), PRIVATE_FILE)?;
             if recipients.is_empty() {
                 write(PLAIN, store_text.as_bytes(), PRIVATE_FILE)?;
+                if self.lock.as_ref().is_some_and(|old| !old.store.recipients.is_empty()) {
+                    disk::remove(&folder.join(SEALED))?;
+                }
             } else {
                 write(
                     SEALED,
@@ -110,7 +113,7 @@ impl Vault {
         ] {
             disk::remove(&leftover)?;
         }
-        remove_other_form(&folder, lock)
+        if recipients.is_empty() { Ok(()) } else { remove_plain_copy(&folder, lock) }
     }
 }
 
@@ -125,10 +128,7 @@ fn write_lock(project: &Project, lock: &Lock) -> anyhow::Result<()> {
 }
 
 /// Leaves no plain copy beside an encrypted store. One that holds some other cluster's keys is not ours to remove.
-fn remove_other_form(folder: &Path, lock: &Lock) -> anyhow::Result<()> {
-    if lock.store.recipients.is_empty() {
-        return disk::remove(&folder.join(SEALED));
-    }
+fn remove_plain_copy(folder: &Path, lock: &Lock) -> anyhow::Result<()> {
     let plain = disk::read_if_present(&folder.join(PLAIN))?.and_then(|text| Store::parse(&text).ok());
     if plain.is_some_and(|store| store.id == lock.cluster.id) {
         disk::remove(&folder.join(PLAIN))

@@ -12,11 +12,50 @@ const STORE: &str = "prod.secrets/store.toml";
 #[test]
 fn steps_that_could_not_be_printed_come_again_and_no_stage_is_skipped() {
     let site = Site::rendered(&["cp1"], "");
-    let full = File::options().write(true).open("/dev/full").unwrap();
-    assert_eq!(site.command("certs rotate ca").stdout(full).output().unwrap().status.code(), Some(2));
+    lose_the_output(&site, "certs rotate ca");
     let again = site.plan("certs rotate ca");
     assert!(again.notes().contains("is at `trust-both`") && again.find("restart kube-apiserver").is_some());
     assert!(site.plan("certs rotate ca").notes().contains("is at `switch`"));
+}
+
+fn lose_the_output(site: &Site, command: &str) {
+    let full = File::options().write(true).open("/dev/full").unwrap();
+    assert_eq!(site.command(command).stdout(full).output().unwrap().status.code(), Some(2));
+}
+
+#[test]
+fn unprinted_steps_outlive_a_second_failure_and_hold_up_other_rotations() {
+    let site = Site::rendered(&["cp1"], "");
+    lose_the_output(&site, "certs rotate ca");
+    std::fs::create_dir(site.path("prod.secrets/.new")).unwrap();
+    assert_eq!(site.command("certs renew").output().unwrap().status.code(), Some(2));
+    std::fs::remove_dir(site.path("prod.secrets/.new")).unwrap();
+    for rotation in ["certs rotate etcd-ca", "certs rotate ca --to switch"] {
+        site.refuses(rotation, "interrupted before it printed its steps");
+    }
+    assert!(site.plan("render").find("restart kube-apiserver").is_some());
+}
+
+#[test]
+fn a_wiped_host_is_set_up_once_even_after_an_interrupted_run() {
+    let site = Site::rendered(&["cp1", "w1"], "");
+    let wiped = "render --running --wiped w1";
+    let set_ups = |site: &Site| {
+        let printed = site.command(wiped).output().unwrap().stdout;
+        String::from_utf8(printed).unwrap().matches("systemctl enable kubelet").count()
+    };
+    for interrupted in ["certs renew", wiped] {
+        lose_the_output(&site, interrupted);
+        assert_eq!(set_ups(&site), 1, "after {interrupted}");
+    }
+}
+
+#[test]
+fn an_encrypted_store_that_is_not_the_locks_is_left_alone() {
+    let site = Site::rendered(&["cp1"], "");
+    site.write("prod.secrets/store.toml.age", "a backup");
+    site.ok("certs renew");
+    assert_eq!(site.read("prod.secrets/store.toml.age"), "a backup");
 }
 
 #[test]
