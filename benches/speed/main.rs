@@ -31,7 +31,7 @@ fn main() {
 
 fn row(work: &str, against: &str, (ours, theirs): (Duration, Duration)) {
     let ratio = ours.as_secs_f64() / theirs.as_secs_f64();
-    let ratio = if ratio < 1.0 { format!("{:.1} times faster", 1.0 / ratio) } else { format!("{ratio:.2}") };
+    let ratio = if ratio < 0.67 { format!("{:.1} times faster", 1.0 / ratio) } else { format!("{ratio:.2}") };
     println!("| {work} | {ours:.2?} | {against} | {theirs:.2?} | {ratio} |");
 }
 
