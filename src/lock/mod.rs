@@ -85,6 +85,13 @@ pub enum Liveness {
     Swapped,
 }
 
+impl Liveness {
+    pub fn wiped(&self) -> &BTreeSet<String> {
+        static NONE: BTreeSet<String> = BTreeSet::new();
+        if let Self::Running { wiped } = self { wiped } else { &NONE }
+    }
+}
+
 /// A change that must not be made to the cluster as it is.
 #[derive(Debug, thiserror::Error)]
 #[error("{reason}\nhelp: {help}")]

@@ -66,7 +66,7 @@ impl OldCluster {
             (old.endpoint != new.endpoint, "a new endpoint"),
             (old.kubernetes.0.line() != new.kubernetes.0.line(), "another minor release of Kubernetes"),
             (old.etcd.version.0.line() != new.etcd.version.0.line(), "another minor release of etcd"),
-            (matches!(liveness, Liveness::Running { wiped } if !wiped.is_empty()), "setting up a wiped host"),
+            (!liveness.wiped().is_empty(), "setting up a wiped host"),
         ];
         if let Some((_, change)) = changes.into_iter().find(|(is_asked, _)| *is_asked) {
             return must_wait_for_swap(change);

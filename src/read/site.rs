@@ -39,12 +39,10 @@ impl<'a> Shared<'a> {
 
     /// The file at `path`, or else a template of it.
     fn file_or_template(&self, path: &str) -> Option<File<'a>> {
-        let sets = [self.files, &self.unpacked.files];
-        let get = |path: &str| sets.iter().find_map(|set| set.get(path));
-        get(path).or_else(|| {
+        self.get(path).or_else(|| {
             let start = format!("{path}.");
-            sets.iter().find_map(|set| set.under(&start).next())?;
-            TEMPLATE_ENDINGS.iter().find_map(|ending| get(&format!("{path}{ending}")))
+            self.files.under(&start).chain(self.unpacked.files.under(&start)).next()?;
+            TEMPLATE_ENDINGS.iter().find_map(|ending| self.get(&format!("{path}{ending}")))
         })
     }
 

@@ -1,7 +1,5 @@
 //! The render pipeline: everything is worked out in memory first, so that `diff` and `render` cannot disagree.
 
-use std::collections::BTreeSet;
-
 use anyhow::bail;
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
@@ -87,15 +85,15 @@ impl<'a> Proposal<'a> {
 
         let inputs = Inputs { cluster, memory: &memory, store: &store };
         let is_kept = vault.store.take().is_some_and(|old| old == store);
-        let kept_text = vault.store_text.take().filter(|_| is_kept);
-        let ((store_text, digest), rendered) = rayon::join(
-            || {
-                let text = kept_text.unwrap_or_else(|| store.to_text());
-                let digest = lock::digest(&text);
-                (text, digest)
-            },
-            || render::files(inputs),
-        );
+        let old_digest = vault.lock.as_ref().map(|lock| lock.store.digest.clone());
+        let kept = vault.store_text.take().zip(old_digest).filter(|_| is_kept);
+        let written_anew = || {
+            let text = store.to_text();
+            let digest = lock::digest(&text);
+            (text, digest)
+        };
+        let ((store_text, digest), rendered) =
+            rayon::join(|| kept.unwrap_or_else(written_anew), || render::files(inputs));
         let mut rendered = rendered?;
         let files = rendered.file_set(&project.out.to_string_lossy());
         let describe = || {
@@ -156,8 +154,7 @@ impl<'a> Proposal<'a> {
         else {
             return;
         };
-        let none = BTreeSet::new();
-        let wiped = if let Liveness::Running { wiped } = liveness { wiped } else { &none };
+        let wiped = liveness.wiped();
         let old = old.filter(|old| !old.is_cut_short()).unwrap_or_else(|| {
             let is_unchanged = *old_lock == self.lock && wiped.is_empty();
             let outcome =

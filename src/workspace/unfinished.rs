@@ -6,7 +6,7 @@ use anyhow::bail;
 use serde::{Deserialize, Serialize};
 
 use super::{Job, KeyWork, Report};
-use crate::lock::{self, Liveness, Lock};
+use crate::lock::{self, Lock};
 use crate::pki::Stage;
 
 const NOTE: &str =
@@ -40,8 +40,7 @@ impl Unfinished {
         let manifest = lock::digest(manifest);
         let mut rotation =
             if let KeyWork::Rotate(secret, to) = job.keys { Some((secret.to_string(), to)) } else { None };
-        let mut wiped =
-            if let Liveness::Running { wiped } = &job.liveness { wiped.clone() } else { BTreeSet::new() };
+        let mut wiped = job.liveness.wiped().clone();
         if let Some(earlier) = earlier {
             if manifest == earlier.manifest && wiped.is_subset(&earlier.wiped) {
                 report.clone_from(&earlier.report);

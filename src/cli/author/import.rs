@@ -53,9 +53,9 @@ impl Arguments {
             arrival.prepare(&imported, (&guide_name(&imported.report), &guide))?;
         }
         let report = arrival.deliver()?;
-        let printed = self.print(&report);
+        let printed = self.print(&report).map_err(anyhow::Error::from);
         // A reader that has seen enough does not make the import unfinished.
-        if printed.as_ref().err().is_none_or(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        if printed.as_ref().err().is_none_or(crate::cli::reader_has_left) {
             arrival.finish()?;
         }
         printed?;
