@@ -5,23 +5,17 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from . import install, needs, verdicts
 from .hosts import BUILT, TIER
 from .probes import require_health
+from .report import RESULTS, say
+from .rollout import arguments as rollout
+from .rollout.spec import OLD_KUBERNETES
 from .study import Study, Unexplained, cases
 
-RESULTS = (
-    Path(os.environ.get("CLUSTERGEN_LOGS") or TIER.parents[1] / "target/tmp/logs").resolve() / "machines"
-)
 SHORT = "bridge-filter-off-in-a-later-file"
-START = time.monotonic()
-
-
-def say(text: str) -> None:
-    print(f"[{time.monotonic() - START:4.0f} s] {text}", flush=True)
 
 
 def product() -> Path:
@@ -94,6 +88,7 @@ def parser() -> argparse.ArgumentParser:
     study = scenarios.add_parser("study", help="run the changes to nodes, and record their verdicts")
     study.add_argument("prefixes", nargs="*", metavar="PREFIX", help="only the cases whose names start so")
     scenarios.add_parser("kubeadm", help="a whole `kubeadm init` and `join`, then a reboot")
+    rollout.add_to(scenarios.add_parser)
     by_hand = scenarios.add_parser("shell", help="a shell, or a command, on the operator's host of a cluster")
     by_hand.add_argument("command", nargs=argparse.REMAINDER)
     scenarios.add_parser("build", help="only make the hosts' root, programs and images")
@@ -107,7 +102,8 @@ def main() -> None:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     needs.require(needs.shortfalls())
     needs.install_tools()
-    if subprocess.run([TIER / "host/build", BUILT, install.KUBERNETES], check=False).returncode:
+    releases = [install.KUBERNETES, *([OLD_KUBERNETES] if args.scenario in ("year", "import") else [])]
+    if subprocess.run([TIER / "host/build", BUILT, *releases], check=False).returncode:
         raise SystemExit("the hosts could not be built. Nothing was tested")
     needs.require(needs.kernel_shortfalls())
     RESULTS.mkdir(parents=True, exist_ok=True)
@@ -118,6 +114,8 @@ def main() -> None:
             whole_study(args.prefixes)
         case "kubeadm":
             kubeadm()
+        case name if name in rollout.NAMES:
+            rollout.run(args, product())
         case "shell":
             shell(args.command)
         case "build":

@@ -94,6 +94,14 @@ class Lab:
     @classmethod
     @contextlib.contextmanager
     def up(cls, rows: list[list[str]]) -> Iterator["Lab"]:
+        lab = cls.start(rows)
+        try:
+            yield lab
+        finally:
+            lab.down()
+
+    @classmethod
+    def start(cls, rows: list[list[str]]) -> "Lab":
         """Each row is an address, a host's name, and names for it that every host resolves."""
         rows = [list(OPERATOR), *rows]
         addresses: dict[str, list[str]] = {}
@@ -114,9 +122,10 @@ class Lab:
         try:
             lab.save()
             lab.boot(rows)
-            yield lab
-        finally:
+        except BaseException:
             lab.down()
+            raise
+        return lab
 
     def boot(self, rows: list[list[str]]) -> None:
         DISKS.mkdir()
@@ -129,11 +138,26 @@ class Lab:
         for name in self.addresses:
             known = [row if name == "operator" else [row[0], *row[2:]] for row in rows]
             hosts = "".join(" ".join(row) + "\n" for row in known if len(row) > 1)
-            self.on_switch([str(TIER / "host/make-disk"), str(BUILT), str(DISKS), name, str(FIRST_ID)], hosts)
+            self.make_disk(name, hosts)
             self.power_on(name)
         for name in self.addresses:
             self.await_boot(name)
             self.sh(name, "lab-contained")
+
+    def make_disk(self, host: str, etc_hosts: str) -> None:
+        self.on_switch([str(TIER / "host/make-disk"), str(BUILT), str(DISKS), host, str(FIRST_ID)], etc_hosts)
+
+    def wipe(self, host: str) -> None:
+        """Cut its power, and boot it from a new disk."""
+        self.power_off([host])
+        disk = f"{DISKS}/{host}"
+        known = Path(f"/proc/{self.switch}/root{disk}/etc/hosts").read_text().splitlines(keepends=True)
+        self.on_switch(["umount", "--recursive", disk])
+        self.on_switch(["rm", "-rf", "--one-file-system", f"{disk}.changes"])
+        self.make_disk(host, "".join(line for line in known if not line.startswith("127.")))
+        self.power_on(host)
+        self.await_boot(host)
+        self.sh(host, "lab-contained")
 
     def down(self) -> None:
         self.cut_power("")

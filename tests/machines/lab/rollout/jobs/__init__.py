@@ -1,0 +1,1 @@
+"""What an operator does to a cluster. A job that failed can be run again in the same lab."""
