@@ -11,6 +11,7 @@ mod recovery;
 mod refusals;
 mod released;
 mod renew;
+mod revisions;
 mod rotate;
 mod sealed;
 mod services;

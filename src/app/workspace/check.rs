@@ -68,11 +68,15 @@ impl Project {
             Some(known) if output.private && known.private => known.clone(),
             _ => FileRecord::new(&output.bytes, output.private, ""),
         };
-        if paths.is_empty()
-            && !folder
-                .has_manifest(&Manifest::new(&cluster.name, &lock.store.digest, &rendered, record).to_text())
-        {
-            paths.push(manifest::PATH);
+        if paths.is_empty() {
+            let new = Manifest::new(&cluster.name, &lock.store.digest, &rendered, record);
+            if !folder.has_manifest(&new.to_text()) {
+                paths.push(manifest::PATH);
+            } else if differences.is_empty()
+                && super::revision::of((&lock, &new), (Some(&lock), Some(&old))) != lock.revision
+            {
+                differences.push(self.lock_path().display().to_string());
+            }
         }
         differences.extend(paths.into_iter().map(|path| self.out.join(path).display().to_string()));
         Ok(Staleness::Differences(differences))

@@ -12,6 +12,7 @@ mod privacy;
 mod project;
 mod proposal;
 mod readme;
+mod revision;
 pub mod scan;
 mod sources;
 mod stored;

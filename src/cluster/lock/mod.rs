@@ -3,6 +3,7 @@
 mod keys;
 mod limits;
 mod membership;
+mod revision;
 mod swap;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,6 +11,7 @@ use std::net::IpAddr;
 
 pub use keys::fingerprint;
 pub use membership::{Member, MemberChanges, State};
+pub use revision::Revision;
 use serde::{Deserialize, Serialize};
 pub use swap::{OldCluster, OldEtcd, Starter, must_wait_for_swap};
 
@@ -28,6 +30,8 @@ pub struct Lock {
     format: u32,
     /// The spec's file name.
     pub spec: String,
+    #[serde(default, skip_serializing_if = "Revision::is_unset")]
+    pub revision: Revision,
     pub store: StoreRecord,
     pub cluster: LockedCluster,
     /// Fingerprints and rotation stages, by `Secret::name`.
@@ -110,7 +114,8 @@ pub enum LockError {
 
 impl Lock {
     pub fn new(spec: &str, cluster: LockedCluster, store: &Store, record: StoreRecord) -> Self {
-        Self { format: FORMAT, spec: spec.to_owned(), store: record, cluster, keys: keys::names(store) }
+        let (spec, keys) = (spec.to_owned(), keys::names(store));
+        Self { format: FORMAT, spec, revision: Revision::default(), store: record, cluster, keys }
     }
 
     pub fn parse(text: &str) -> Result<Self, LockError> {

@@ -221,6 +221,16 @@ impl Manifest {
     pub fn to_text(&self) -> String {
         let (cluster, store, files) = (&self.cluster, &self.store, self.file_lines());
         let mut text = format!("{HEADER}\nformat {FORMAT}\ncluster {cluster}\nstore {store}\n{files}");
+        text += &self.host_lines();
+        for Object { kind, name, namespace } in &self.objects {
+            let namespace = namespace.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+            let _ = writeln!(text, "object {kind} {name}{namespace}");
+        }
+        text
+    }
+
+    fn host_lines(&self) -> String {
+        let mut text = String::new();
         for (host, records) in &self.services {
             for ServiceRecord { name, version, settings, inputs } in records {
                 let _ = writeln!(text, "service {host} {name} {version} {settings} {inputs}");
@@ -231,11 +241,29 @@ impl Manifest {
             text.extend(marks.labels.iter().map(|label| format!("label {host} {label}\n")));
             text.extend(marks.taints.iter().map(|taint| format!("taint {host} {taint}\n")));
         }
-        for Object { kind, name, namespace } in &self.objects {
-            let namespace = namespace.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
-            let _ = writeln!(text, "object {kind} {name}{namespace}");
-        }
         text
+    }
+
+    /// The files that go to the hosts, the API and the load balancer.
+    fn delivered(&self) -> impl Iterator<Item = (&String, &FileRecord)> {
+        self.files.iter().filter(|(path, _)| {
+            ["hosts/", "cluster/", "load-balancer/"].iter().any(|folder| path.starts_with(folder))
+                && *path != NODE_OBJECTS
+        })
+    }
+
+    /// Of those files, the services and the nodes. Locks keep it.
+    pub fn delivery_digest(&self) -> String {
+        let files: String =
+            self.delivered().flat_map(|(path, record)| [&record.digest, " ", path, "\n"]).collect();
+        short_digest((files + &self.host_lines()).as_bytes())
+    }
+
+    /// By files and versions alone, which every release has recorded alike.
+    pub fn delivers_the_same_as(&self, other: &Self) -> bool {
+        let [own, others] =
+            [self, other].map(|manifest| manifest.services.values().flatten().map(|record| &record.version));
+        self.delivered().eq(other.delivered()) && own.eq(others)
     }
 
     /// The paths on one host.

@@ -120,7 +120,8 @@ impl<'a> Proposal<'a> {
         let (findings, (first_steps, manifest_text, manifest)) =
             rayon::join(|| problems(&files, inputs, &pems), describe);
         let record = StoreRecord { digest, recipients: cluster.pki.recipients.clone() };
-        let lock = Lock::new(&project.spec_name, locked, &store, record);
+        let mut lock = Lock::new(&project.spec_name, locked, &store, record);
+        lock.revision = super::revision::of((&lock, &manifest), (stored.lock.as_ref(), old.as_ref()));
 
         let changes = plan::changes(old.as_ref().unwrap_or(&Manifest::default()), &manifest);
         let report = ChangesAndSteps { version: 1, first_start: true, changes, steps: first_steps, notes };
