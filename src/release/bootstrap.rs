@@ -24,6 +24,8 @@ questions! {
     /// The controller manager, its controllers, the scheduler and kube-proxy have built-in roles and bindings.
     has_component_roles,
     has_kubelet_admin_role,
+    /// Kubelets can get both of their certificates from the cluster, and clients read a renewed one from disk.
+    has_stable_certificates_api,
     /// `--enable-admission-plugins` adds to a default set, where `--admission-control` listed them all.
     has_default_admission_plugins,
     has_default_toleration_plugin,

@@ -3,12 +3,14 @@
 mod ansible;
 mod archive;
 mod cloud_init;
+mod pool;
 
 use std::collections::BTreeMap;
 
 pub use ansible::ansible;
 pub use archive::archive;
 pub use cloud_init::{SIZE_LIMITS, cloud_init};
+pub use pool::{PoolExport, pool_cloud_init};
 
 use crate::cluster::plan::Step;
 use crate::cluster::render::manifest::Manifest;

@@ -141,6 +141,6 @@ fn derived<'a>(spot: &Spot, index: &'a KeyIndex<'_>) -> Option<StatedKey<'a>> {
     };
     match key_in(DERIVED) {
         Some(key) => index.at(key),
-        None => key_in(DERIVED_FROM_HOST).and_then(|key| index.host(&spot.host)?.at(key)),
+        None => key_in(DERIVED_FROM_HOST).and_then(|key| index.of_host(&spot.host, key)),
     }
 }

@@ -14,9 +14,9 @@ use super::{Error, Request};
 use crate::base::Task;
 use crate::base::x509::{Certificate, Pem, Pems};
 use crate::cluster::keys::{
-    Authority, EncryptionKey, Issued, KeyType, Keyset, Pair, SigningKey, Store, random, to_pem,
+    Authority, EncryptionKey, Issued, KeyType, Keyset, Pair, SigningKey, Stage, Store, random, to_pem,
 };
-use crate::cluster::spec::{Cluster, Install, OwnCa};
+use crate::cluster::spec::{AutoscaledPool, Cluster, Install, OwnCa};
 
 /// Makes a cluster's keys at one moment.
 #[derive(Clone, Copy)]
@@ -153,6 +153,11 @@ impl KeyMaker<'_> {
                     "The {authority} expires on {day}, and no certificate outlives it. Replace it before then with {rotate}."
                 ));
             }
+        }
+        if matches!(store.ca.stage, Stage::TrustBoth | Stage::Switch) {
+            warnings.extend(self.cluster.autoscaled.iter().map(|AutoscaledPool { name, .. }| {
+                format!("No rollout reaches the machines of the pool {name}. Once this stage of the ca rotation is on the hosts, run `clustergen export cloud-init --pool {name}` and replace them all, before the next stage.")
+            }));
         }
         let has_expired = |issued: &Issued| {
             self.pems.parse(issued.cert.as_bytes()).certificates().any(|found| found.not_after <= self.now)

@@ -80,15 +80,18 @@ pub fn text(inputs: Inputs<'_>, server: &str, user: &str, [authority, cert, key]
     let cluster =
         Value::from_iter([("server".into(), server.into()), authority.field("certificate-authority")]);
     let credentials = Value::from_iter([cert.field("client-certificate"), key.field("client-key")]);
-    let name = &inputs.cluster.name;
+    let config = document(&inputs.cluster.name, cluster, user, credentials);
+    templates::NOTICE.to_owned() + &yaml::write::document(&config)
+}
+
+pub fn document(name: &str, cluster: Value, user: &str, credentials: Value) -> Value {
     let context = format!("{user}@{name}");
-    let config = json!({
+    json!({
         "apiVersion": "v1",
         "kind": "Config",
         "clusters": [{ "name": name, "cluster": cluster }],
         "users": [{ "name": user, "user": credentials }],
         "contexts": [{ "name": context, "context": { "cluster": name, "user": user } }],
         "current-context": context,
-    });
-    templates::NOTICE.to_owned() + &yaml::write::document(&config)
+    })
 }

@@ -5,6 +5,7 @@ pub mod kubeadm;
 mod kubeconfig;
 pub mod manifest;
 mod objects;
+pub mod pool;
 pub mod registration;
 pub mod services;
 mod setup;

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use crate::base::Node;
-use crate::cluster::spec::{Cluster, Host};
+use crate::cluster::spec::{Cluster, Host, kubelet_may_set};
 use crate::release::{Kubernetes, Program};
 
 /// The kubelet's flags and field that it reads only to make its Node.
@@ -51,19 +51,6 @@ impl Marks {
 pub fn taint_text(taint: &Node) -> Option<String> {
     let value = taint.text_at("value").unwrap_or_default();
     Some(format!("{}={value}:{}", taint.text_at("key")?, taint.text_at("effect")?))
-}
-
-/// A kubelet exits if it is told to set any other label in Kubernetes's own domains, and NodeRestriction refuses it.
-pub(super) fn kubelet_may_set(key: &str, release: Kubernetes) -> bool {
-    if matches!(key, "topology.kubernetes.io/zone" | "topology.kubernetes.io/region") {
-        return release.kubelet_may_set_topology();
-    }
-    let Some((domain, _)) = key.split_once('/') else { return true };
-    let is_under =
-        |parent: &str| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    !(is_under("kubernetes.io") || is_under("k8s.io"))
-        || is_under("kubelet.kubernetes.io")
-        || is_under("node.kubernetes.io")
 }
 
 /// Whether the host gets a Node. A spec can switch that off.

@@ -7,7 +7,7 @@ use std::net::{IpAddr, SocketAddr};
 use serde::{Deserialize, Serialize};
 use time::Duration;
 
-use super::{Address, Endpoint, Network, Pki, Settings, SpecText};
+use super::{Address, AutoscaledPool, Endpoint, Network, Pki, Settings, SpecText};
 use crate::cluster::named::named;
 use crate::release::{Etcd, Kubernetes, Program};
 
@@ -37,6 +37,8 @@ pub struct Cluster {
     pub settings: BTreeMap<Program, Settings>,
     /// Ordered by name.
     pub hosts: Vec<Host>,
+    /// Ordered by name. Other pools show only in their hosts.
+    pub autoscaled: Vec<AutoscaledPool>,
     pub users: Vec<User>,
     pub bindings: Vec<Binding>,
     pub source: SpecText,
@@ -135,6 +137,7 @@ pub struct Host {
     pub taints: BTreeSet<Taint>,
     pub etcd_name: String,
     pub etcd_data_dir: String,
+    /// Its pool's, then its own.
     pub settings: BTreeMap<Program, Settings>,
 }
 

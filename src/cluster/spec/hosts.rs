@@ -1,12 +1,15 @@
 //! The `[hosts.NAME]` tables.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use super::network::StatedNetwork;
-use super::settings::{self, ARGS, CONFIG, Scope};
+use super::pools::{self, Pools};
+use super::settings::Scope;
+use super::traits::{self, DEFAULT_DATA_DIR, Traits};
 use super::tree::{At, Key, Kind, SpecReader, Value};
-use super::{Host, Role, Settings, Taint, labels, table_name, values};
+use super::{Host, Role, Settings, Taint, values};
 use crate::base::{Refusal, refuse};
 use crate::release::{Kubernetes, Program};
 
@@ -14,36 +17,32 @@ use crate::release::{Kubernetes, Program};
 const MAX_HOSTS: usize = 20_000;
 /// For etcd members and control planes, of which each knows all the others. etcd advises seven at most.
 const MAX_SERVERS: usize = 100;
-const DEFAULT_DATA_DIR: &str = "/var/lib/etcd";
+/// Every host gets its own copy of what its pool states.
+const MAX_POOL_BYTES: usize = 64 << 20;
 
 pub const HOST: Key = Key::new("NAME", Kind::Table(KEYS))
-    .about("One machine. Its own settings win over the cluster's, key by key.");
+    .about("One machine. Its own settings win over its pool's and the cluster's, key by key.");
 
 const KEYS: &[Key] = &[
     Key::new("addresses", Kind::TEXTS)
         .required("`addresses = [\"192.0.2.11\"]`")
         .about("Its IP addresses. Other hosts dial the first one of the primary family."),
-    Key::new("roles", Kind::List(&Kind::Choice(|| Role::ALL.map(Role::name).into())))
-        .about("By default worker; a cluster's only host has all three."),
-    Key::new("labels", Kind::Map(&Key::new("KEY", Kind::Scalar))).about("The node's labels."),
-    Key::new("taints", Kind::TEXTS).about("The node's taints, like dedicated=batch:NoSchedule."),
-    Key::new("etcd", Kind::Table(ETCD_KEYS)).about("This host's etcd member."),
-    Key::new("apiserver", Kind::Table(&[ARGS])).about("This host's kube-apiserver."),
-    Key::new("controller_manager", Kind::Table(&[ARGS])).about("This host's kube-controller-manager."),
-    Key::new("scheduler", Kind::Table(&[ARGS, CONFIG])).about("This host's kube-scheduler."),
-    Key::new("kubelet", Kind::Table(&[ARGS, CONFIG])).about("This host's kubelet."),
-    Key::new("proxy", Kind::Table(&[ARGS, CONFIG])).about("This host's kube-proxy."),
-];
-
-const ETCD_KEYS: &[Key] = &[
-    Key::new("name", Kind::Text).about("The member's name. By default the host's."),
-    Key::new("data_dir", Kind::Text).default(DEFAULT_DATA_DIR).about("Where it keeps its data."),
-    ARGS,
+    Key::new("pool", Kind::Text).about("The pool whose settings it takes."),
+    traits::ROLES,
+    traits::LABELS,
+    traits::TAINTS,
+    traits::ETCD,
+    traits::APISERVER,
+    traits::CONTROLLER_MANAGER,
+    traits::SCHEDULER,
+    traits::KUBELET,
+    traits::PROXY,
 ];
 
 /// A host as written, before it is checked against the network.
 pub struct StatedHost {
     pub name: At<String>,
+    pub pool: Option<String>,
     pub roles: BTreeSet<Role>,
     addresses: Vec<At<IpAddr>>,
     labels: BTreeMap<String, String>,
@@ -60,7 +59,7 @@ impl StatedHost {
 }
 
 /// Every host that could be read. A bad one is left out, and has been reported.
-pub fn read(value: &Value<'_>, scope: &Scope<'_>) -> Option<Vec<StatedHost>> {
+pub fn read(value: &Value<'_>, pools: &Pools, scope: &Scope<'_>) -> Option<Vec<StatedHost>> {
     let (reader, entries) = (value.reader, value.entries());
     if entries.len() > MAX_HOSTS {
         let message = format!("the spec has {} hosts, and the limit is {MAX_HOSTS}", entries.len());
@@ -68,8 +67,13 @@ pub fn read(value: &Value<'_>, scope: &Scope<'_>) -> Option<Vec<StatedHost>> {
         return None;
     }
     let default_roles: &[Role] = if entries.len() == 1 { &Role::ALL } else { &[Role::Worker] };
+    let shared = Shared { default_roles, pools, scope, copied: Cell::new(0) };
     let mut hosts: Vec<StatedHost> =
-        entries.iter().filter_map(|(name, host)| read_host(name, host, default_roles, scope)).collect();
+        entries.iter().filter_map(|(name, host)| read_host(name, host, &shared)).collect();
+    if shared.copied.get() > MAX_POOL_BYTES {
+        let message = format!("the pools' settings pass the limit of {} MiB over all hosts", MAX_POOL_BYTES >> 20);
+        value.key_error(message, "state for the cluster what most hosts share");
+    }
     hosts.sort_by(|a, b| a.name.value.cmp(&b.name.value));
 
     let members = || hosts.iter().filter(|host| host.roles.contains(&Role::Etcd));
@@ -80,11 +84,22 @@ pub fn read(value: &Value<'_>, scope: &Scope<'_>) -> Option<Vec<StatedHost>> {
     }
     if hosts.len() == entries.len() && value.raw().is_table() {
         check_roles(value, &hosts);
+        pools::check_use(reader, pools, &hosts);
     }
     Some(hosts)
 }
 
-fn read_host(name: &str, value: &Value<'_>, default_roles: &[Role], scope: &Scope<'_>) -> Option<StatedHost> {
+/// What every host is read against.
+struct Shared<'a> {
+    default_roles: &'a [Role],
+    pools: &'a Pools,
+    scope: &'a Scope<'a>,
+    /// The bytes that hosts have taken from pools so far.
+    copied: Cell<usize>,
+}
+
+fn read_host(name: &str, value: &Value<'_>, shared: &Shared<'_>) -> Option<StatedHost> {
+    let Shared { default_roles, pools, scope, copied } = shared;
     if let Some(part) = dotted_name(value) {
         let help = format!("put a name with dots in quotes: `[hosts.\"{name}.{part}\"]`");
         value.key_error(format!("TOML reads the dot in `{name}.{part}` as a table inside a table"), help);
@@ -98,47 +113,40 @@ fn read_host(name: &str, value: &Value<'_>, default_roles: &[Role], scope: &Scop
     let name = value.check_key(valid_name).map(|name| At { value: name, place: value.key_place() });
 
     let table = value.table();
-    let addresses = table.read("addresses", |value| non_empty(value, |item| item.parse_at(host_address)));
-    let roles: Option<BTreeSet<Role>> = match table.get("roles") {
-        Some(value) => non_empty(&value, |item| item.choice(&Role::ALL, Role::name)).map(BTreeSet::from_iter),
-        None => Some(default_roles.iter().copied().collect()),
+    let addresses =
+        table.read("addresses", |value| value.non_empty_list(|item| item.parse_at(host_address)));
+    let pool = table.get("pool").map(|value| pools::find(&value, pools));
+    let inherited = match pool {
+        Some(None) => None,
+        Some(Some((_, pool))) if pool.has_bad_roles || pool.roles.is_some() => pool.roles.clone(),
+        _ => Some(default_roles.iter().copied().collect()),
     };
+    let roles = traits::roles(&table, inherited);
+    let runs = |program| roles.as_ref().is_none_or(|roles| roles.iter().any(|role| role.runs(program)));
     // Settings for a program that the host does not run would be dropped without a word.
-    let used_by = |key, program| {
-        let value = table.get(key)?;
-        if roles.as_ref().is_some_and(|roles| !roles.iter().any(|role| role.runs(program))) {
+    for (key, program) in traits::program_keys() {
+        if let Some(value) = table.get(key).filter(|_| !runs(program)) {
             let message = format!("`{}` would have no effect: this host does not run {program}", value.path);
             value.key_error(message, "remove it, or change the host's `roles`");
-            return None;
         }
-        Some(value)
-    };
-    let labels = used_by("labels", Program::Kubelet).map(|value| labels::labels(&value)).unwrap_or_default();
-    let taints = used_by("taints", Program::Kubelet).and_then(|value| {
-        scope.installer.needs(&value, Kubernetes::has_taint_fields, "taints as a field of the Node")?;
-        labels::taints(&value)
-    });
-    let (mut etcd_name, mut etcd_data_dir, mut own_settings) = (None, None, BTreeMap::new());
-    for program in Program::ALL {
-        let Some(table) = used_by(table_name(program), program).map(|value| value.table()) else {
-            continue;
-        };
-        if program == Program::Etcd {
-            etcd_name = table.read("name", |value| value.parse_at(|text| values::plain_name(text, "-_.")));
-            etcd_data_dir = table.parse("data_dir", values::host_path);
-        }
-        own_settings.insert(program, settings::read(&table, program, scope));
+    }
+    let mut traits = Traits::read(&table, scope, runs);
+    if let Some((_, pool)) = pool.flatten() {
+        // Counted before it is made: a large pool of many hosts could fill the memory.
+        copied.update(|bytes| bytes + pool.size);
+        traits = traits.over(Some(&pool.traits).filter(|_| copied.get() <= MAX_POOL_BYTES)?, runs);
     }
     let name = name?;
     Some(StatedHost {
-        etcd_name: etcd_name.unwrap_or_else(|| name.clone()),
-        etcd_data_dir: etcd_data_dir.unwrap_or_else(|| DEFAULT_DATA_DIR.into()),
+        etcd_name: traits.etcd_name.unwrap_or_else(|| name.clone()),
+        etcd_data_dir: traits.etcd_data_dir.unwrap_or_else(|| DEFAULT_DATA_DIR.into()),
         name,
+        pool: pool.map_or(Some(None), |found| found.map(|(name, _)| Some(name.clone())))?,
         roles: roles?,
         addresses: addresses?,
-        labels,
-        taints: taints.unwrap_or_default(),
-        settings: own_settings,
+        labels: traits.labels,
+        taints: traits.taints.unwrap_or_default(),
+        settings: traits.settings,
     })
 }
 
@@ -151,11 +159,6 @@ fn dotted_name(value: &Value<'_>) -> Option<String> {
         value = inner;
     }
     (!parts.is_empty()).then(|| parts.join("."))
-}
-
-fn non_empty<T>(value: &Value<'_>, item: impl FnMut(&Value<'_>) -> Option<T>) -> Option<Vec<T>> {
-    let items = Some(value.list(item)?).filter(|items| !items.is_empty());
-    items.or_else(|| value.reject(format!("`{}` is empty", value.path), "list at least one"))
 }
 
 fn host_address(text: &str) -> Result<IpAddr, Refusal> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toml::de::{DeTable, DeValue};
 
-use super::{args, table_name};
+use super::{AutoscaledPool, args, table_name};
 use crate::base::Place;
 use crate::release::Program;
 
@@ -48,14 +48,25 @@ impl KeyIndex<'_> {
         StatedKey { key: "", place, value: &self.root }.at(path)
     }
 
-    pub fn host(&self, name: &str) -> Option<StatedKey<'_>> {
-        self.at("hosts")?.get(self.host_keys.get(name)?)
+    /// A host's table, then its pool's. The machine that stands for an autoscaled pool has only the second.
+    fn layers(&self, host: &str) -> impl Iterator<Item = StatedKey<'_>> + use<'_> {
+        let own = self.host_keys.get(host).and_then(|key| self.at("hosts")?.get(key));
+        let pool = self.at("pools").and_then(|pools| match &own {
+            Some(own) => pools.get(own.get("pool")?.value.as_str()?),
+            None => pools.entries().find(|pool| AutoscaledPool::machine_name(pool.key) == host),
+        });
+        [own, pool].into_iter().flatten()
     }
 
-    /// A program's tables, the one that wins first: the host's own, then the cluster's.
+    /// The entry at a dotted path that a host goes by: its own, or else its pool's.
+    pub fn of_host(&self, host: &str, path: &str) -> Option<StatedKey<'_>> {
+        self.layers(host).find_map(|layer| layer.at(path))
+    }
+
+    /// A program's tables, the one that wins first: the host's own, its pool's, then the cluster's.
     pub fn tables(&self, host: &str, program: Program) -> impl Iterator<Item = StatedKey<'_>> {
         let key = table_name(program);
-        [self.host(host).and_then(|host| host.get(key)), self.at(key)].into_iter().flatten()
+        self.layers(host).filter_map(move |layer| layer.get(key)).chain(self.at(key))
     }
 
     /// The entry of `args` that gives a flag on a host.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::tree::{At, Value};
 use super::{Taint, values};
 use crate::base::{Refusal, refuse};
+use crate::release::Kubernetes;
 
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
@@ -63,4 +64,17 @@ fn taint(text: &str) -> Result<Taint, Refusal> {
     label_key(key)?;
     label_value(value)?;
     Ok(Taint { key: key.into(), value: value.into(), effect })
+}
+
+/// A kubelet exits if it is told to set any other label in Kubernetes's own domains, and NodeRestriction refuses it.
+pub fn kubelet_may_set(key: &str, release: Kubernetes) -> bool {
+    if matches!(key, "topology.kubernetes.io/zone" | "topology.kubernetes.io/region") {
+        return release.kubelet_may_set_topology();
+    }
+    let Some((domain, _)) = key.split_once('/') else { return true };
+    let is_under =
+        |parent: &str| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    !(is_under("kubernetes.io") || is_under("k8s.io"))
+        || is_under("kubelet.kubernetes.io")
+        || is_under("node.kubernetes.io")
 }

@@ -4,6 +4,7 @@
 
 mod access;
 mod args;
+mod autoscaled;
 mod cluster;
 mod files;
 mod first_spec;
@@ -14,22 +15,26 @@ mod kubeadm;
 mod labels;
 mod network;
 mod pki;
+mod pools;
 mod preset;
 mod reserved;
 mod root;
 pub mod rules;
 mod schema;
 mod settings;
+mod traits;
 mod tree;
 mod values;
 mod versions;
 
 use std::io;
 
+pub use autoscaled::AutoscaledPool;
 pub use cluster::{Binding, Cluster, Host, Install, Oidc, Role, Taint, User};
 pub use files::ExtraFile;
 pub use first_spec::FirstSpec;
 pub use key_index::{KeyIndex, SpecText, StatedKey};
+pub use labels::kubelet_may_set;
 pub use network::Network;
 pub use pki::{CaKeys, OwnCa, Pki};
 use preset::Preset;
@@ -68,7 +73,10 @@ pub fn parse(file: File<'_>, read_file: ReadFile<'_>) -> Parsed {
     let cluster = reader
         .document()
         .and_then(|document| root::read(Value::root(&reader, &document, &root::SPEC.kind).table()));
-    cluster.iter().for_each(|cluster| kubeadm::check(&reader, cluster));
+    if let Some(cluster) = &cluster {
+        kubeadm::check(&reader, cluster);
+        autoscaled::check(&reader, cluster);
+    }
     let private_sources = reader.private_sources.take();
     let mut findings = reader.into_findings();
     findings.sort_by_key(|finding| finding.locations.first().map(|location| location.place.span.start));

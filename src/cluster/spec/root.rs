@@ -7,7 +7,7 @@ use super::installer::Installer;
 use super::settings::{self, ARGS, CONFIG, FILES, Scope};
 use super::tree::{At, Key, Kind, Table, Value};
 use super::{Address, Cluster, Endpoint, Host, Install, Role, Settings, table_name};
-use super::{access, network, pki, preset, values, versions};
+use super::{access, network, pki, pools, preset, values, versions};
 use crate::release::{Kubernetes, Program};
 
 const SCHEMA_VERSION: i64 = 1;
@@ -30,6 +30,7 @@ const KEYS: &[Key] = &[
     Key::new("proxy", Kind::Table(PROXY)).about("Settings for every kube-proxy."),
     Key::new("network", Kind::Table(network::KEYS))
         .about("Address ranges. The first service range decides the primary family."),
+    Key::new("pools", Kind::Map(&pools::POOL)).about("What several hosts share, by pool name."),
     Key::new("hosts", Kind::Map(&hosts::HOST))
         .required("a host: `[hosts.cp1]`, then `addresses = [\"192.0.2.11\"]`")
         .about("The machines, by host name."),
@@ -122,7 +123,9 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
     }
 
     let network = network::read(root.table("network"), &installer);
-    let hosts = root.read("hosts", |value| hosts::read(value, &Scope { is_host: true, ..scope }));
+    let of_host = Scope { is_host: true, ..scope };
+    let pools = root.get("pools").map(|value| pools::read(&value, &of_host)).unwrap_or_default();
+    let hosts = root.read("hosts", |value| hosts::read(value, &pools, &of_host));
     let endpoint = match general.get("endpoint") {
         Some(value) => value.parse_at(|text| values::endpoint(text, api_port)).map(Some),
         None => hosts.as_ref().and_then(|hosts| check_no_endpoint_needed(&general, hosts)).map(|()| None),
@@ -157,6 +160,7 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
             Endpoint { host: Address::Ip(only.address), port: api_port }
         }
     };
+    let autoscaled = pools::autoscaled(pools, network.families().next()?);
     Some(Cluster {
         name: name?,
         kubernetes: kubernetes?,
@@ -175,6 +179,7 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
         dns_image,
         settings,
         hosts,
+        autoscaled,
         users,
         bindings,
         source: reader.source(),

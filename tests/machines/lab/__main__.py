@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import install, needs, verdicts
+from . import install, needs, pool, verdicts
 from .hosts import BUILT, TIER
 from .probes import require_health
 from .report import RESULTS, say
@@ -72,6 +72,12 @@ def kubeadm() -> None:
         say("it does so again after a reboot")
 
 
+def pools(installer: str | None) -> None:
+    for chosen in [installer] if installer else ["systemd", "kubeadm"]:
+        pool.run(product(), chosen)
+        say(f"under {chosen}, a machine of a pool joins by its token, runs pods, and outlives the token")
+
+
 def shell(command: list[str]) -> None:
     with install.with_units(product()) as cluster:
         inside = cluster.lab.enter(
@@ -89,6 +95,8 @@ def parser() -> argparse.ArgumentParser:
     study.add_argument("prefixes", nargs="*", metavar="PREFIX", help="only the cases whose names start so")
     scenarios.add_parser("kubeadm", help="a whole `kubeadm init` and `join`, then a reboot")
     rollout.add_to(scenarios.add_parser)
+    joining = scenarios.add_parser("pool", help="a machine that the spec does not name joins by a token")
+    joining.add_argument("installer", nargs="?", choices=["systemd", "kubeadm"], help="by default, both")
     by_hand = scenarios.add_parser("shell", help="a shell, or a command, on the operator's host of a cluster")
     by_hand.add_argument("command", nargs=argparse.REMAINDER)
     scenarios.add_parser("build", help="only make the hosts' root, programs and images")
@@ -116,6 +124,8 @@ def main() -> None:
             kubeadm()
         case name if name in rollout.NAMES:
             rollout.run(args, product())
+        case "pool":
+            pools(args.installer)
         case "shell":
             shell(args.command)
         case "build":

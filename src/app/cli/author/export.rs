@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
+use super::export_pool::PoolArguments;
 use super::render::{SpecArguments, host_name};
 use crate::app::cli::Verdict;
 use crate::app::cli::terminal::{stderr, stdout};
@@ -22,7 +23,7 @@ use crate::cluster::plan;
 #[derive(clap::Args)]
 #[command(mut_arg("format", |argument| argument.hide(true)))]
 #[command(
-    after_help = "Examples:\n  clustergen export tar --host cp1\n  clustergen export cloud-init\n  clustergen export ansible --to deploy"
+    after_help = "Examples:\n  clustergen export tar --host cp1\n  clustergen export cloud-init\n  clustergen export cloud-init --pool burst --ttl 12h\n  clustergen export ansible --to deploy"
 )]
 pub struct Arguments {
     #[arg(value_enum)]
@@ -35,6 +36,8 @@ pub struct Arguments {
     /// Only this host's archive or user-data
     #[arg(long, value_name = "HOST")]
     host: Vec<String>,
+    #[command(flatten)]
+    pool: PoolArguments,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -49,6 +52,12 @@ enum Form {
 
 impl Arguments {
     pub fn run(self) -> anyhow::Result<Verdict> {
+        if let Some(name) = &self.pool.pool {
+            if self.form != Form::CloudInit {
+                return refuse("only user-data can be exported for a pool", "use `export cloud-init`, or drop --pool");
+            }
+            return self.pool.run(name, &self.source, self.to.as_deref());
+        }
         if self.form == Form::Ansible && !self.host.is_empty() {
             return refuse(
                 "the inventory always has every host",
@@ -115,7 +124,7 @@ impl Arguments {
     }
 }
 
-fn report_leftovers(removed: &[String], kept: &[String]) -> std::io::Result<()> {
+pub(super) fn report_leftovers(removed: &[String], kept: &[String]) -> std::io::Result<()> {
     if !removed.is_empty() {
         writeln!(
             stdout(),

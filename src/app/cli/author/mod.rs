@@ -3,6 +3,7 @@
 mod certs;
 mod collect;
 mod export;
+mod export_pool;
 mod import;
 mod init;
 mod render;

@@ -107,7 +107,8 @@ impl<'a> Proposal<'a> {
         let ((store_text, digest), rendered) =
             rayon::join(|| kept.unwrap_or_else(written_anew), || render::files(inputs));
         let mut rendered = rendered?;
-        let files = rendered.file_set(&project.out.to_string_lossy());
+        let mut files = rendered.file_set(&project.out.to_string_lossy());
+        render::pool::add_machines(&mut files, inputs, &project.out.to_string_lossy());
         let describe = || {
             let first_steps = plan::install(cluster, &locked, &rendered);
             super::readme::add_to(&mut rendered, inputs, &first_steps, &pems);

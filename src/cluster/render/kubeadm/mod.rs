@@ -3,10 +3,12 @@
 mod cluster;
 mod mounts;
 mod patches;
+mod pool;
 
 use std::collections::BTreeSet;
 
 pub use patches::has_patches;
+pub(super) use pool::join_pool;
 use serde_json::{Value, json};
 
 use super::registration::TAINTS_FLAG;

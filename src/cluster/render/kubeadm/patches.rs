@@ -25,13 +25,17 @@ fn moves_probes(cluster: &Cluster, host: &Host, program: Program) -> bool {
         && (sets(shared, "secure-port") || sets(own, "secure-port") || sets(own, "bind-address"))
 }
 
+pub fn kubelet_path() -> String {
+    format!("{PATCHES}/kubeletconfiguration+merge.yaml")
+}
+
 /// The path and content of the patch from the shared settings to this service, if it needs one.
 pub fn file(setup: &Setup<'_>) -> Option<(String, Output)> {
     let (inputs, host, program) = (setup.inputs(), setup.host, setup.service.program()?);
     let own = host.settings.get(&program);
     if program == Program::Kubelet {
         let config = own.map(|own| own.config.clone()).filter(|config| !config.is_empty())?;
-        return Some((format!("{PATCHES}/kubeletconfiguration+merge.yaml"), yaml_file(&config.into())));
+        return Some((kubelet_path(), yaml_file(&config.into())));
     }
     let moves_probes = moves_probes(inputs.cluster, host, program);
     if own.is_none_or(|own| own.args.is_empty()) && !moves_probes {

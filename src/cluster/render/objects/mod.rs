@@ -2,6 +2,7 @@
 
 mod coredns;
 mod kubeadm;
+mod pools;
 mod rbac;
 
 use std::collections::BTreeSet;
@@ -19,6 +20,7 @@ pub fn files(cluster: &Cluster) -> Vec<(&'static str, Vec<Value>)> {
         ("10-namespaces.yaml", namespaces(cluster)),
         ("20-system-rbac.yaml", rbac::for_components(cluster)),
         ("25-kubeadm-join.yaml", kubeadm::join_rights(cluster)),
+        ("27-pools.yaml", pools::rights(cluster)),
         ("30-bindings.yaml", rbac::for_people(cluster)),
         ("50-coredns.yaml", if runs_our_dns { coredns::objects(cluster) } else { Vec::new() }),
     ];

@@ -5,10 +5,10 @@ use serde_json::json;
 use super::{Probe, Service};
 use crate::cluster::keys::Authority;
 use crate::cluster::pki::Leaf;
-use crate::cluster::render::registration::{LABELS_FLAG, TAINTS_FIELD, TAINTS_FLAG, kubelet_may_set};
+use crate::cluster::render::registration::{LABELS_FLAG, TAINTS_FIELD, TAINTS_FLAG};
 use crate::cluster::render::setup::{Setup, joined};
 use crate::cluster::render::systemd;
-use crate::cluster::spec::Settings;
+use crate::cluster::spec::{Settings, kubelet_may_set};
 use crate::release::Program;
 
 pub const KUBELET: &Service = &Service {

@@ -149,7 +149,7 @@ pub fn nearest<'w>(typed: &str, words: impl IntoIterator<Item = &'w str>) -> Opt
         .map(|(_, word)| word)
 }
 
-fn suggest(typed: &str, words: &[&str]) -> String {
+pub fn suggest(typed: &str, words: &[&str]) -> String {
     match nearest(typed, words.iter().copied()) {
         Some(word) => format!("did you mean `{word}`?"),
         None => format!("use one of `{}`", words.join("`, `")),

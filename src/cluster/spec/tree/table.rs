@@ -27,6 +27,14 @@ impl<'a> Table<'a> {
         Self { reader, place, path, keys, entries: value.entries(), is_malformed }
     }
 
+    /// Refuses a key that people will look for here, with better help than an unknown key gets.
+    pub fn without(mut self, name: &str, help: &str) -> Self {
+        for (_, value) in self.entries.extract_if(.., |(stated, _)| *stated == name) {
+            value.key_error(format!("unknown key `{}`", value.path), help);
+        }
+        self
+    }
+
     pub fn declares(&self, name: &str) -> bool {
         self.keys.iter().any(|key| key.name == name)
     }

@@ -154,6 +154,11 @@ impl<'a> Value<'a> {
         items.into_iter().collect()
     }
 
+    pub fn non_empty_list<T>(&self, item: impl FnMut(&Self) -> Option<T>) -> Option<Vec<T>> {
+        let items = Some(self.list(item)?).filter(|items| !items.is_empty());
+        items.or_else(|| self.reject(format!("`{}` is empty", self.path), "list at least one"))
+    }
+
     /// A table whose keys the user chooses, ordered by key.
     pub fn entries(&self) -> Vec<(&'a str, Self)> {
         let table =
