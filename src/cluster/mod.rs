@@ -8,6 +8,7 @@ pub mod origin;
 pub mod pki;
 pub mod plan;
 pub mod readme;
+pub mod recover;
 pub mod render;
 pub mod spec;
 pub mod templates;

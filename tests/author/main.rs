@@ -1,5 +1,6 @@
 //! The commands that work from a spec, through the binary.
 
+mod autoscaled;
 mod bad_specs;
 mod content;
 mod export;
@@ -7,9 +8,11 @@ mod export;
 mod folder;
 mod formats;
 mod golden;
+mod include;
 mod init;
 mod limits;
 mod origins;
+mod pool_settings;
 mod pools;
 mod promises;
 mod properties;

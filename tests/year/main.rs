@@ -4,6 +4,7 @@ mod clock;
 mod diff;
 mod etcd_versions;
 mod keeping;
+mod lost_store;
 mod members;
 mod nodes;
 mod own_ca;

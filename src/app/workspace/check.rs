@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::Project;
 use super::output::OutputFolder;
+use super::{Opened, Project};
 use crate::base::quote::shell_word;
 use crate::base::x509::{Pem, Pems};
 use crate::base::{File, FileSet, Finding, Refusal, Task, prose};
@@ -148,7 +148,7 @@ pub struct Specs {
 pub fn check_specs(files: &FileSet, pems: &Pems) -> Specs {
     let mut specs = Specs::default();
     for file in files.iter().filter(|file| spec::looks_like_spec(*file)) {
-        let (project, findings) = Project::parse(file, None);
+        let Opened { project, findings, .. } = Project::parse(file, None);
         specs.count += 1;
         specs.findings.extend(findings);
         if let Some(project) = project {

@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 
 use super::disk;
 use crate::base::quote::shell_word;
-use crate::base::{FileSet, Finding, Refusal, files, refuse};
+use crate::base::{FileSet, Finding, Refusal, files, paths, refuse};
 use crate::cluster::lock::{self, Lock};
 use crate::cluster::spec::{self, Cluster, PrivateSource};
 
@@ -24,6 +24,7 @@ pub struct Project {
 }
 
 /// A spec that was read, valid or not.
+#[derive(Default)]
 pub struct Opened {
     pub project: Option<Project>,
     pub findings: Vec<Finding>,
@@ -46,14 +47,13 @@ impl Project {
             )
         );
         let files = FileSet::from_iter([(spec.to_string_lossy(), bytes)]);
-        let (project, findings) = files.iter().next().map(|file| Self::parse(file, out)).unwrap_or_default();
-        Ok(Opened { project, findings, files })
+        Ok(files.iter().next().map(|file| Self::parse(file, out)).unwrap_or_default())
     }
 
-    pub(super) fn parse(file: files::File<'_>, out: Option<&Path>) -> (Option<Self>, Vec<Finding>) {
+    pub(super) fn parse(file: files::File<'_>, out: Option<&Path>) -> Opened {
         let path = Path::new(&**file.path);
         let folder = path.parent().unwrap_or(Path::new(""));
-        let parsed = spec::parse(file, &|source| disk::read_text(&folder.join(source), MAX_SOURCE_BYTES));
+        let parsed = spec::parse(file, &|source| read_beside(file, source));
         let project = parsed.cluster.map(|cluster| Self {
             out: out.map_or_else(|| folder.join("rendered").join(&cluster.name), Path::to_owned),
             spec_name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
@@ -61,7 +61,17 @@ impl Project {
             private_sources: parsed.private_sources,
             cluster,
         });
-        (project, parsed.findings)
+        Opened { project, findings: parsed.findings, files: parsed.files }
+    }
+
+    /// The files that the specs among `files` include, wherever they lie.
+    pub fn included_by(files: &FileSet) -> FileSet {
+        let mut included = FileSet::default();
+        for file in files.iter().filter(|file| spec::looks_like_spec(*file)) {
+            let parts = spec::included(file, &|source| read_beside(file, source));
+            parts.iter().for_each(|part| included.insert(part.path.clone(), part.bytes));
+        }
+        included
     }
 
     pub fn lock_path(&self) -> PathBuf {
@@ -168,4 +178,8 @@ impl Project {
         }
         Ok(())
     }
+}
+
+fn read_beside(spec: files::File<'_>, source: &str) -> std::io::Result<String> {
+    disk::read_text(&Path::new(paths::folder(spec.path)).join(source), MAX_SOURCE_BYTES)
 }

@@ -24,11 +24,23 @@ pub struct PoolExport {
     pub withheld: Vec<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum TokenError {
+    #[error("could not make a token: {0}")]
+    Random(#[from] rcgen::Error),
+    #[error("the token's end cannot be written ({0}); set this machine's clock")]
+    End(#[from] time::error::Format),
+}
+
 /// Each call makes a new token.
-pub fn pool_cloud_init(saved: Saved<'_>, pool: &AutoscaledPool, end: OffsetDateTime) -> anyhow::Result<PoolExport> {
+pub fn pool_cloud_init(
+    saved: Saved<'_>,
+    pool: &AutoscaledPool,
+    end: OffsetDateTime,
+) -> Result<PoolExport, TokenError> {
     let install = saved.inputs.cluster.install;
     let (id, secret) = (token_part(6)?, token_part(16)?);
-    let expiry = end.replace_nanosecond(0)?.format(&Rfc3339)?;
+    let expiry = end.truncate_to_second().format(&Rfc3339)?;
     let machine = pool::machine(saved.inputs, pool, &format!("{id}.{secret}"));
 
     let file = |(path, file): (&String, &Output)| {

@@ -78,7 +78,7 @@ pub fn signing_key(key_pem: &str) -> Result<SigningKey, Unusable> {
 }
 
 /// The key's own block in its own form, without the `EC PARAMETERS` or text that may surround it.
-fn private_key(text: &str) -> Result<(String, PublicKey, KeyPair), Unusable> {
+pub fn private_key(text: &str) -> Result<(String, PublicKey, KeyPair), Unusable> {
     for block in Pem::parse(text.as_bytes()).blocks {
         match block.item {
             Item::EncryptedKey => return Err(Unusable::Encrypted),

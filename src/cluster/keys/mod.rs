@@ -16,7 +16,7 @@ pub use store::{EncryptionKey, Issued, SigningKey, Store, StoreError};
 
 use crate::base::x509::{Certificate, Pem};
 
-/// A certificate and its private key, both as PEM.
+/// A certificate and its private key, both as PEM. The key is empty if it is lost.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Pair {

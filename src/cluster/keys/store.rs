@@ -121,6 +121,11 @@ impl Store {
         }
     }
 
+    /// Whether the key of the CA that signs is missing, as in a store that was rebuilt from the hosts.
+    pub fn is_lost(&self, authority: Authority) -> bool {
+        self.authority(authority).active.key.is_empty()
+    }
+
     /// The private keys that no certificate's renewal can replace.
     pub fn shared_secrets(&self) -> impl Iterator<Item = &str> {
         let authorities = Authority::ALL.into_iter().flat_map(|authority| self.authority(authority).all());

@@ -13,7 +13,7 @@ fn signing_name(key: &SigningKey) -> String {
     digest(&key.public)
 }
 
-fn encryption_name(key: &EncryptionKey) -> String {
+pub fn encryption_name(key: &EncryptionKey) -> String {
     format!("{}:{}", key.provider, key.name)
 }
 

@@ -9,7 +9,7 @@ mod swap;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-pub use keys::fingerprint;
+pub use keys::{encryption_name, fingerprint};
 pub use membership::{Member, MemberChanges, State};
 pub use revision::Revision;
 use serde::{Deserialize, Serialize};

@@ -46,7 +46,7 @@ pub struct Traced {
 
 impl Traced {
     fn new(findings: Vec<Finding>, mut files: FileSet, cluster: &Cluster) -> Self {
-        files.insert(cluster.source.path.clone(), cluster.source.text.as_bytes());
+        cluster.source.add_to(&mut files);
         Self { findings, files }
     }
 }

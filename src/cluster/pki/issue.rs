@@ -61,6 +61,9 @@ pub struct Signer {
 
 impl Signer {
     pub fn new(authority: Authority, pair: &Pair) -> Result<Self, Error> {
+        if pair.key.is_empty() {
+            return Err(Error::KeyLost { authority, need: "a new certificate".into() });
+        }
         let certificate = pair.certificate().ok_or(Error::Damaged(authority))?;
         let (_, parsed) =
             x509_parser::parse_x509_certificate(&certificate.der).map_err(|_| Error::Damaged(authority))?;

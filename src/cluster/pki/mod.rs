@@ -2,6 +2,7 @@
 
 pub mod clock;
 mod issue;
+mod lost;
 mod rotate;
 mod table;
 mod update;
@@ -18,6 +19,14 @@ pub enum Error {
     Crypto(#[from] rcgen::Error),
     #[error("the key store's {0} is damaged; restore the store from its backup")]
     Damaged(Authority),
+    #[error(
+        "this needs the key of the {authority} for {need}, and that key was lost with the key store; take back the change that needs it, or take a host whose keys were not recovered out of the spec; then replace the CA with `clustergen certs rotate {authority}`, up to `switch`"
+    )]
+    KeyLost { authority: Authority, need: String },
+    #[error(
+        "the old {0} key was lost with the key store, so its rotation cannot go back; go on with `--to drop-old`"
+    )]
+    OldKeyLost(Secret),
     #[error(
         "the {authority} has expired and can sign nothing: it ended on {end}, and this machine's clock says {now}; if the clock is right, replace it with `clustergen certs rotate {authority}` before any other change"
     )]

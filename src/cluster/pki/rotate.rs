@@ -7,6 +7,7 @@ use crate::cluster::keys::{Authority, Keyset, Pair, Secret, Stage, Store};
 impl KeyMaker<'_> {
     /// Moves to stage `to`, or to the next one. Returns the stage reached.
     pub fn rotate(self, store: &mut Store, secret: Secret, to: Option<Stage>) -> Result<Stage, Error> {
+        super::lost::check_way_back(store, secret, to)?;
         match secret {
             Secret::Authority(authority) => {
                 super::clock::check(store, self.now)?;

@@ -9,8 +9,8 @@ use rcgen::PublicKeyData;
 use time::OffsetDateTime;
 
 use super::clock::{self, Moment};
-use super::issue::{self, Signer};
-use super::{Error, Request};
+use super::lost::Issuer;
+use super::{Error, Request, issue};
 use crate::base::Task;
 use crate::base::x509::{Certificate, Pem, Pems};
 use crate::cluster::keys::{
@@ -97,18 +97,18 @@ impl KeyMaker<'_> {
         requests: &[Request],
         renewal: Option<&Renewal>,
     ) -> Result<usize, Error> {
-        let mut signers = BTreeMap::new();
+        let mut issuers = BTreeMap::new();
         for authority in Authority::ALL {
             let keyset = store.authority(authority);
             if self.cluster.pki.own.get(&authority).is_some_and(|own| !keyset.all().any(|pair| own.is(pair)))
             {
                 return Err(Error::OwnCaDiffers(authority));
             }
-            signers.insert(authority, Signer::new(authority, &keyset.active)?);
+            issuers.insert(authority, Issuer::new(self.cluster, authority, keyset)?);
         }
         let key_type = self.cluster.pki.key;
         let is_current = |request: &Request, issued: &Issued| {
-            issued.issuer == signers[&request.authority].fingerprint
+            issuers[&request.authority].lets_stand(issued)
                 && self.pems.parse(issued.cert.as_bytes()).certificates().next().is_some_and(|certificate| {
                     request.is_met_by(certificate)
                         && certificate.public_key.algorithm == key_type.algorithm()
@@ -122,9 +122,11 @@ impl KeyMaker<'_> {
         if !due.is_empty() {
             clock::check(store, self.now)?;
         }
+        let with_signer = |request| Ok((request, Issuer::signer_for(&issuers, request, store)?));
+        let due: Vec<_> = due.into_iter().map(with_signer).collect::<Result<_, Error>>()?;
         let task = Task::counted("Issuing certificates", due.len());
-        let issue = |request: &Request| {
-            let issued = signers[&request.authority].issue(request, key_type, self.now)?;
+        let issue = |(request, signer): (&Request, &issue::Signer)| {
+            let issued = signer.issue(request, key_type, self.now)?;
             task.advance();
             Ok((request.id.clone(), issued))
         };
@@ -146,6 +148,9 @@ impl KeyMaker<'_> {
                 continue;
             };
             let (day, rotate) = (end.date(), format!("`clustergen certs rotate {authority}`"));
+            if store.is_lost(authority) && store.authority(authority).stage != Stage::TrustBoth {
+                warnings.push(format!("The key of the {authority} is lost, so nothing can be issued or renewed from it. Replace it with {rotate}."));
+            }
             if end <= self.now {
                 warnings.push(format!("The {authority} expired on {day}. If this machine's clock, which says {}, is right, replace it with {rotate}.", Moment(self.now)));
             } else if end - self.now < self.cluster.pki.lifetime {

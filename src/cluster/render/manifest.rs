@@ -103,7 +103,7 @@ impl FileRecord {
 }
 
 impl ServiceRecord {
-    fn new(host: &str, installed: &Installed, files: &BTreeMap<String, FileRecord>) -> Self {
+    pub fn new(host: &str, installed: &Installed, files: &BTreeMap<String, FileRecord>) -> Self {
         let live = installed.files.iter().filter(|path| !installed.inert_files.contains(path));
         let digests = live.filter_map(|path| Some(files.get(&host_file(host, path))?.digest.as_str()));
         Self {

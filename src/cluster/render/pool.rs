@@ -58,8 +58,10 @@ pub fn machine(inputs: Inputs<'_>, pool: &AutoscaledPool, token: &str) -> Machin
         }
     }
     let units = setups.iter().map(|setup| setup.service.name).collect();
-    let (withheld, files): (BTreeMap<_, _>, _) =
-        setups.into_iter().flat_map(|setup| setup.files).partition(|(path, file)| file.private && *path != join);
+    let (withheld, files): (BTreeMap<_, _>, _) = setups
+        .into_iter()
+        .flat_map(|setup| setup.files)
+        .partition(|(path, file)| file.private && *path != join);
     Machine { files, units, withheld: withheld.into_keys().collect() }
 }
 
@@ -67,9 +69,11 @@ pub fn machine(inputs: Inputs<'_>, pool: &AutoscaledPool, token: &str) -> Machin
 pub fn add_machines(files: &mut FileSet, inputs: Inputs<'_>, out: &str) {
     for pool in &inputs.cluster.autoscaled {
         let Machine { files: own, withheld, .. } = machine(inputs, pool, "abcdef.0123456789abcdef");
-        let settings = [Program::Kubelet, Program::Proxy].map(|program| inputs.cluster.settings.get(&program));
+        let settings =
+            [Program::Kubelet, Program::Proxy].map(|program| inputs.cluster.settings.get(&program));
         let withheld = withheld.into_iter().filter_map(|path| {
-            let text = settings.iter().flatten().find_map(|settings| settings.files.get(&path))?.text.as_ref()?;
+            let text =
+                settings.iter().flatten().find_map(|settings| settings.files.get(&path))?.text.as_ref()?;
             Some((path, Output::private(text)))
         });
         for (path, file) in own.into_iter().chain(withheld) {
@@ -96,7 +100,8 @@ fn unnamed<'a>(
 /// It signs in with the kubelet's certificate, which it reads again when that is renewed.
 fn proxy<'a>(inputs: Inputs<'a>, pool: &'a AutoscaledPool, kubelet: &Setup<'_>) -> Setup<'a> {
     let mut proxy = unnamed(inputs, pool, PROXY, &[Leaf::PROXY]);
-    let pair = format!("{}/kubelet-client-current.pem", kubelet.value("cert-dir").unwrap_or("/var/lib/kubelet/pki"));
+    let pair =
+        format!("{}/kubelet-client-current.pem", kubelet.value("cert-dir").unwrap_or("/var/lib/kubelet/pki"));
     let credentials = json!({ "client-certificate": pair, "client-key": pair });
     proxy.file(kubeconfig::path(PROXY.name), with_credentials(inputs, credentials));
     proxy

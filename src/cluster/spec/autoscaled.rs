@@ -36,7 +36,7 @@ impl AutoscaledPool {
 
 pub fn check(reader: &SpecReader<'_>, cluster: &Cluster) {
     let Some(first) = cluster.autoscaled.first() else { return };
-    let index = cluster.source.key_index();
+    let index = reader.source.key_index();
     let conflict = |pool: &AutoscaledPool, stated: Option<StatedKey<'_>>, message: String, help: &str| {
         let switch = index.at("pools").and_then(|pools| pools.get(&pool.name)?.get("autoscaled"));
         if let Some((stated, switch)) = stated.zip(switch) {
@@ -44,12 +44,18 @@ pub fn check(reader: &SpecReader<'_>, cluster: &Cluster) {
         }
     };
     if cluster.pki.ca_keys == CaKeys::StoreOnly {
-        let message = "with the CA's key on no host, the cluster cannot sign for a machine that joins with a token";
+        let message =
+            "with the CA's key on no host, the cluster cannot sign for a machine that joins with a token";
         let help = "remove `ca_keys`, or name each machine under `hosts`";
         conflict(first, index.at("pki.ca_keys"), message.into(), help);
     }
     if let Some((stated, what)) = switched_off(cluster, &index) {
-        conflict(first, stated, format!("no machine can join with a token without {what}"), "turn that on again");
+        conflict(
+            first,
+            stated,
+            format!("no machine can join with a token without {what}"),
+            "turn that on again",
+        );
     }
     for pool in &cluster.autoscaled {
         let machine = &pool.machine;
@@ -75,7 +81,10 @@ pub fn check(reader: &SpecReader<'_>, cluster: &Cluster) {
 }
 
 /// What joining needs of the control plane and the spec turns off, with the flag that does so.
-fn switched_off<'a>(cluster: &Cluster, index: &'a KeyIndex<'_>) -> Option<(Option<StatedKey<'a>>, &'static str)> {
+fn switched_off<'a>(
+    cluster: &Cluster,
+    index: &'a KeyIndex<'_>,
+) -> Option<(Option<StatedKey<'a>>, &'static str)> {
     cluster.hosts_with(super::Role::ControlPlane).find_map(|host| {
         const TOKENS: &str = "enable-bootstrap-token-auth";
         if cluster.settings_on(host, Program::Apiserver).flag(TOKENS).is_some_and(is_false) {

@@ -7,7 +7,8 @@ use std::net::{IpAddr, SocketAddr};
 use serde::{Deserialize, Serialize};
 use time::Duration;
 
-use super::{Address, AutoscaledPool, Endpoint, Network, Pki, Settings, SpecText};
+use super::{Address, AutoscaledPool, CaKeys, Endpoint, Network, Pki, Settings, SpecText};
+use crate::cluster::keys::Authority;
 use crate::cluster::named::named;
 use crate::release::{Etcd, Kubernetes, Program};
 
@@ -65,6 +66,16 @@ impl Cluster {
     /// Everybody who gets a kubeconfig.
     pub fn user_names(&self) -> impl Iterator<Item = &str> {
         ["super-admin", "admin"].into_iter().chain(self.users.iter().map(|user| user.name.as_str()))
+    }
+
+    /// Whether the control planes are given a CA's key.
+    pub fn hosts_hold_key_of(&self, authority: Authority) -> bool {
+        let is_needed = match authority {
+            Authority::Cluster => true,
+            Authority::Etcd => false,
+            Authority::FrontProxy => self.install == Install::Kubeadm,
+        };
+        is_needed && self.pki.ca_keys == CaKeys::ControlPlane
     }
 
     pub fn api_url(&self) -> String {

@@ -22,7 +22,7 @@ pub const FILE: Key = Key::new("PATH", Kind::Table(KEYS)).about("Give either sou
 const KEYS: &[Key] = &[
     Key::new("private", Kind::Boolean).default("false").about("Keeps it out of git and from other users."),
     Key::new("text", Kind::Text).about("The content."),
-    Key::new("source", Kind::Text).about("A text file, relative to the spec."),
+    Key::new("source", Kind::Text).about("A text file, relative to the file that names it."),
 ];
 
 pub fn read(
@@ -67,14 +67,14 @@ fn extra_file(path: &str, value: &Value<'_>) -> Option<(String, ExtraFile)> {
 pub fn read_private_source(value: &Value<'_>, is_always_needed: bool) -> Option<Option<String>> {
     let text = read_source(value, true)?;
     let is_missing = is_always_needed && text.is_none();
-    let source = super::PrivateSource { path: value.text()?.to_owned(), place: value.place(), is_missing };
+    let source = super::PrivateSource { path: value.file_path()?, place: value.place(), is_missing };
     value.reader.private_sources.borrow_mut().push(source);
     Some(text)
 }
 
 /// The text of a file beside the spec. One that `may_be_absent` and is not there gives `Some(None)`.
 pub fn read_source(value: &Value<'_>, may_be_absent: bool) -> Option<Option<String>> {
-    let path = value.text()?;
+    let path = &value.file_path()?;
     let total = &value.reader.source_bytes;
     if total.get() > MAX_BYTES {
         return None;
@@ -88,7 +88,7 @@ pub fn read_source(value: &Value<'_>, may_be_absent: bool) -> Option<Option<Stri
         Err(error) if may_be_absent && error.kind() == std::io::ErrorKind::NotFound => Some(None),
         Err(error) => value.reject(
             format!("cannot read {path}: {error}"),
-            "give the path of a text file, relative to the spec",
+            "give the path of a text file, relative to this file",
         ),
     }
 }

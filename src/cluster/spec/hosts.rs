@@ -71,7 +71,8 @@ pub fn read(value: &Value<'_>, pools: &Pools, scope: &Scope<'_>) -> Option<Vec<S
     let mut hosts: Vec<StatedHost> =
         entries.iter().filter_map(|(name, host)| read_host(name, host, &shared)).collect();
     if shared.copied.get() > MAX_POOL_BYTES {
-        let message = format!("the pools' settings pass the limit of {} MiB over all hosts", MAX_POOL_BYTES >> 20);
+        let message =
+            format!("the pools' settings pass the limit of {} MiB over all hosts", MAX_POOL_BYTES >> 20);
         value.key_error(message, "state for the cluster what most hosts share");
     }
     hosts.sort_by(|a, b| a.name.value.cmp(&b.name.value));
@@ -113,8 +114,7 @@ fn read_host(name: &str, value: &Value<'_>, shared: &Shared<'_>) -> Option<State
     let name = value.check_key(valid_name).map(|name| At { value: name, place: value.key_place() });
 
     let table = value.table();
-    let addresses =
-        table.read("addresses", |value| value.non_empty_list(|item| item.parse_at(host_address)));
+    let addresses = table.read("addresses", |value| value.non_empty_list(|item| item.parse_at(host_address)));
     let pool = table.get("pool").map(|value| pools::find(&value, pools));
     let inherited = match pool {
         Some(None) => None,

@@ -1,32 +1,24 @@
 //! Finds where a spec states something, for faults that show only once the cluster is put together or rendered.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use toml::de::{DeTable, DeValue};
 
-use super::{AutoscaledPool, args, table_name};
+use super::{AutoscaledPool, SpecText, args, table_name};
 use crate::base::Place;
 use crate::release::Program;
 
-/// The text that a cluster was read from.
-#[derive(Debug)]
-pub struct SpecText {
-    pub path: Arc<str>,
-    pub text: String,
-}
-
 impl SpecText {
     pub fn key_index(&self) -> KeyIndex<'_> {
-        let root = DeTable::parse(&self.text).map(toml::Spanned::into_inner).unwrap_or_default();
+        let root = self.document().map(|(root, _)| root).unwrap_or_default();
         let hosts = root.get("hosts").and_then(|hosts| hosts.get_ref().as_table()).into_iter().flatten();
         let host_keys = hosts.map(|(key, _)| (key.get_ref().to_ascii_lowercase(), key.get_ref().to_string()));
-        KeyIndex { path: &self.path, host_keys: host_keys.collect(), root: DeValue::Table(root) }
+        KeyIndex { source: self, host_keys: host_keys.collect(), root: DeValue::Table(root) }
     }
 }
 
 pub struct KeyIndex<'a> {
-    path: &'a Arc<str>,
+    source: &'a SpecText,
     root: DeValue<'a>,
     /// Each host's key as it is spelt, by the host's name.
     host_keys: HashMap<String, String>,
@@ -39,13 +31,13 @@ pub struct StatedKey<'a> {
     /// Of the key, or of an item of a list.
     pub place: Place,
     value: &'a DeValue<'a>,
+    source: &'a SpecText,
 }
 
 impl KeyIndex<'_> {
     /// The entry at a dotted path, like `network.pods`.
     pub fn at(&self, path: &str) -> Option<StatedKey<'_>> {
-        let place = Place { path: self.path.clone(), span: 0..0 };
-        StatedKey { key: "", place, value: &self.root }.at(path)
+        StatedKey { key: "", place: self.source.place(0..0), value: &self.root, source: self.source }.at(path)
     }
 
     /// A host's table, then its pool's. The machine that stands for an autoscaled pool has only the second.
@@ -96,14 +88,17 @@ impl KeyIndex<'_> {
 impl<'a> StatedKey<'a> {
     pub fn get(&self, key: &str) -> Option<Self> {
         let (key, value) = self.value.as_table()?.get_key_value(key)?;
-        let place = Place { path: self.place.path.clone(), span: key.span() };
-        Some(Self { key: key.get_ref(), place, value: value.get_ref() })
+        Some(Self {
+            key: key.get_ref(),
+            place: self.source.place(key.span()),
+            value: value.get_ref(),
+            ..*self
+        })
     }
 
     fn item(&self, index: &str) -> Option<Self> {
         let item = self.value.as_array()?.get(index.parse::<usize>().ok()?)?;
-        let place = Place { path: self.place.path.clone(), span: item.span() };
-        Some(Self { key: self.key, place, value: item.get_ref() })
+        Some(Self { place: self.source.place(item.span()), value: item.get_ref(), ..*self })
     }
 
     pub fn at(&self, path: &str) -> Option<Self> {

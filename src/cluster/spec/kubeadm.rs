@@ -22,7 +22,7 @@ pub fn check(reader: &SpecReader<'_>, cluster: &Cluster) {
     if cluster.install != Install::Kubeadm {
         return;
     }
-    let index = LazyCell::new(|| cluster.source.key_index());
+    let index = LazyCell::new(|| reader.source.key_index());
     let paths = cluster.settings.values().flat_map(|settings| settings.files.keys());
     for path in paths.filter(|path| FILES_OF_KUBEADM.contains(&path.as_str())) {
         if let Some((_, file)) = index.files().find(|(stated, _)| stated == path) {

@@ -114,7 +114,7 @@ fn own_ca(value: &Value<'_>) -> Option<OwnCa> {
     let (pem, key_pem) = (read_source(&cert, false), read_private_source(&key, false));
     let (pem, key_pem) = (pem??, key_pem?);
     let Some(key_pem) = key_pem else {
-        return Some(OwnCa::CertificateOnly { pem, key_path: key.text()?.to_owned() });
+        return Some(OwnCa::CertificateOnly { pem, key_path: key.file_path()? });
     };
     match foreign::authority(&pem, &key_pem) {
         Ok(pair) => Some(OwnCa::Whole(pair)),

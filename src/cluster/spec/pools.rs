@@ -18,9 +18,9 @@ pub const POOL: Key = Key::new("NAME", Kind::Table(KEYS))
     .about("Whatever a host takes, but addresses. It wins over the cluster's settings, and a host's own win over it.");
 
 const KEYS: &[Key] = &[
-    Key::new("autoscaled", Kind::Boolean)
-        .default("false")
-        .about("Workers that the spec does not name may join it, with a token from export cloud-init --pool."),
+    Key::new("autoscaled", Kind::Boolean).default("false").about(
+        "Workers that the spec does not name may join it, with a token from export cloud-init --pool.",
+    ),
     traits::ROLES,
     traits::LABELS,
     traits::TAINTS,
@@ -60,13 +60,14 @@ pub fn read(value: &Value<'_>, scope: &Scope<'_>) -> Pools {
 
 fn read_pool(name: &str, value: &Value<'_>, scope: &Scope<'_>) -> StatedPool {
     value.check_key(values::plain_name(name, "-_."));
-    let table = value.table().without("addresses", "addresses belong to one host: state them in `[hosts.NAME]`");
+    let table =
+        value.table().without("addresses", "addresses belong to one host: state them in `[hosts.NAME]`");
     let roles = traits::roles(&table, None);
     let is_autoscaled = table.read_or_default("autoscaled", |stated| {
         let is_on = stated.boolean()?;
         if is_on {
             value.check_key(group_name(name));
-            check_release(stated, scope)?;
+            check_release(stated, scope);
         }
         Some(is_on)
     });
@@ -95,13 +96,20 @@ fn group_name(name: &str) -> Result<(), Refusal> {
     if values::is_word(name, "-") && name.len() <= 63 && name == name.to_lowercase() {
         return Ok(());
     }
-    refuse(format!("{name:?} cannot name an autoscaled pool"), "use up to 63 lower-case letters, digits and `-`")
+    refuse(
+        format!("{name:?} cannot name an autoscaled pool"),
+        "use up to 63 lower-case letters, digits and `-`",
+    )
 }
 
 fn check_release(value: &Value<'_>, scope: &Scope<'_>) -> Option<()> {
     let installer = scope.installer;
     if installer.is_kubeadm() {
-        return installer.needs(value, Kubernetes::kubeadm_patches_kubelet, "kubeadm's patches for the kubelet");
+        return installer.needs(
+            value,
+            Kubernetes::kubeadm_patches_kubelet,
+            "kubeadm's patches for the kubelet",
+        );
     }
     installer.needs(value, Kubernetes::has_stable_certificates_api, "the stable certificates API")
 }
@@ -133,8 +141,11 @@ pub fn check_use(reader: &SpecReader<'_>, pools: &Pools, hosts: &[StatedHost]) {
             reader.warning(&pool.place, format!("no host is in the pool {name}"), help);
             continue;
         }
-        for (key, program) in pool.needs.iter().filter(|(_, program)| !roles.iter().any(|it| it.runs(*program))) {
-            let message = format!("`{}` would have no effect: no host of this pool runs {program}", key.value);
+        for (key, program) in
+            pool.needs.iter().filter(|(_, program)| !roles.iter().any(|it| it.runs(*program)))
+        {
+            let message =
+                format!("`{}` would have no effect: no host of this pool runs {program}", key.value);
             reader.error(&key.place, message, "remove it, or change the `roles`");
         }
     }

@@ -6,8 +6,8 @@ use super::hosts::{self, StatedHost};
 use super::installer::Installer;
 use super::settings::{self, ARGS, CONFIG, FILES, Scope};
 use super::tree::{At, Key, Kind, Table, Value};
-use super::{Address, Cluster, Endpoint, Host, Install, Role, Settings, table_name};
-use super::{access, network, pki, pools, preset, values, versions};
+use super::{Address, Cluster, Endpoint, Host, Install, Role, Settings, SpecText, table_name};
+use super::{access, include, network, pki, pools, preset, values, versions};
 use crate::release::{Kubernetes, Program};
 
 const SCHEMA_VERSION: i64 = 1;
@@ -20,6 +20,7 @@ const KEYS: &[Key] = &[
     Key::new("schema", Kind::Integer(SCHEMA_VERSION, SCHEMA_VERSION))
         .required("`schema = 1` as the first line")
         .about("The version of this format."),
+    include::INCLUDE,
     Key::new("cluster", Kind::Table(CLUSTER)).required("`[cluster]`").about("What the cluster is."),
     Key::new("etcd", Kind::Table(ETCD)).about("Settings for every etcd member."),
     Key::new("apiserver", Kind::Table(APISERVER)).about("Settings for every kube-apiserver."),
@@ -92,6 +93,7 @@ const DNS: &[Key] = &[
     Key::new("image", Kind::Text).about("The container image, for the systemd install."),
 ];
 
+/// The cluster is yet to get its `source`, which the reader has borrowed.
 pub fn read(root: Table<'_>) -> Option<Cluster> {
     let reader = root.reader;
     root.read("schema", check_schema);
@@ -182,11 +184,16 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
         autoscaled,
         users,
         bindings,
-        source: reader.source(),
+        source: SpecText::default(),
     })
 }
 
 fn check_schema(value: &Value<'_>) -> Option<()> {
+    // It is how lint tells a spec from a part of one.
+    if value.place().path != value.reader.start().path {
+        return value
+            .reject("`schema` cannot be in an included file", "move it to the first line of the spec");
+    }
     let schema = value.integer().filter(|schema| *schema != SCHEMA_VERSION)?;
     let message = format!("this clustergen reads schema {SCHEMA_VERSION}, not {schema}");
     value.reject(message, "upgrade clustergen, or write `schema = 1`")

@@ -15,14 +15,14 @@ pub const LABELS: Key =
     Key::new("labels", Kind::Map(&Key::new("KEY", Kind::Scalar))).about("The node's labels.");
 pub const TAINTS: Key =
     Key::new("taints", Kind::TEXTS).about("The node's taints, like dedicated=batch:NoSchedule.");
-pub const ETCD: Key = Key::new("etcd", Kind::Table(ETCD_KEYS)).about("This host's etcd member.");
-pub const APISERVER: Key = Key::new("apiserver", Kind::Table(&[ARGS])).about("This host's kube-apiserver.");
+pub const ETCD: Key = Key::new("etcd", Kind::Table(ETCD_KEYS)).about("The host's etcd member.");
+pub const APISERVER: Key = Key::new("apiserver", Kind::Table(&[ARGS])).about("The host's kube-apiserver.");
 pub const CONTROLLER_MANAGER: Key =
-    Key::new("controller_manager", Kind::Table(&[ARGS])).about("This host's kube-controller-manager.");
+    Key::new("controller_manager", Kind::Table(&[ARGS])).about("The host's kube-controller-manager.");
 pub const SCHEDULER: Key =
-    Key::new("scheduler", Kind::Table(&[ARGS, CONFIG])).about("This host's kube-scheduler.");
-pub const KUBELET: Key = Key::new("kubelet", Kind::Table(&[ARGS, CONFIG])).about("This host's kubelet.");
-pub const PROXY: Key = Key::new("proxy", Kind::Table(&[ARGS, CONFIG])).about("This host's kube-proxy.");
+    Key::new("scheduler", Kind::Table(&[ARGS, CONFIG])).about("The host's kube-scheduler.");
+pub const KUBELET: Key = Key::new("kubelet", Kind::Table(&[ARGS, CONFIG])).about("The host's kubelet.");
+pub const PROXY: Key = Key::new("proxy", Kind::Table(&[ARGS, CONFIG])).about("The host's kube-proxy.");
 
 const ETCD_KEYS: &[Key] = &[
     Key::new("name", Kind::Text).about("The member's name. By default the host's."),
@@ -56,9 +56,15 @@ impl Traits {
     pub fn read(table: &Table<'_>, scope: &Scope<'_>, wanted: impl Fn(Program) -> bool) -> Self {
         let get = |key, program| table.get(key).filter(|_| wanted(program));
         let mut traits = Self {
-            labels: get(LABELS.name, Program::Kubelet).map(|value| labels::labels(&value)).unwrap_or_default(),
+            labels: get(LABELS.name, Program::Kubelet)
+                .map(|value| labels::labels(&value))
+                .unwrap_or_default(),
             taints: get(TAINTS.name, Program::Kubelet).and_then(|value| {
-                scope.installer.needs(&value, Kubernetes::has_taint_fields, "taints as a field of the Node")?;
+                scope.installer.needs(
+                    &value,
+                    Kubernetes::has_taint_fields,
+                    "taints as a field of the Node",
+                )?;
                 labels::taints(&value)
             }),
             ..Self::default()

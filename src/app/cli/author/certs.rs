@@ -17,6 +17,7 @@ pub enum Command {
     List(inspect::certs::List),
     Renew(Renew),
     Rotate(Rotate),
+    Recover(super::recover::Recover),
 }
 
 /// Issue certificates afresh from the same CAs, and render. Works after they have expired too
@@ -67,6 +68,7 @@ impl Command {
         match self {
             Self::List(list) => list.run(),
             Self::Renew(renew) => renew.run(),
+            Self::Recover(recover) => recover.run(),
             Self::Rotate(Rotate { what, writing, to }) => {
                 let project = writing.source.open()?;
                 project.check_swapped("a rotation")?;

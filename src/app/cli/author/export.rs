@@ -54,7 +54,10 @@ impl Arguments {
     pub fn run(self) -> anyhow::Result<Verdict> {
         if let Some(name) = &self.pool.pool {
             if self.form != Form::CloudInit {
-                return refuse("only user-data can be exported for a pool", "use `export cloud-init`, or drop --pool");
+                return refuse(
+                    "only user-data can be exported for a pool",
+                    "use `export cloud-init`, or drop --pool",
+                );
             }
             return self.pool.run(name, &self.source, self.to.as_deref());
         }

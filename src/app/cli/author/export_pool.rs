@@ -46,8 +46,8 @@ impl PoolArguments {
         let names = [".yaml", "_token.yaml"].map(|ending| format!("{}{ending}", pool.machine.name));
         let files = names.iter().cloned().zip([user_data, secret]).collect();
         let folder = to.map_or_else(|| project.export_path("cloud-init"), Path::to_owned);
-        let leftovers =
-            ExportFolder { path: &folder, cluster: &project.cluster, is_default: to.is_none() }.write(&files)?;
+        let leftovers = ExportFolder { path: &folder, cluster: &project.cluster, is_default: to.is_none() }
+            .write(&files)?;
         report_leftovers(&leftovers.removed, &leftovers.kept)?;
 
         let shown = |path: &Path| shell_word(&path.to_string_lossy()).into_owned();
@@ -71,10 +71,16 @@ impl PoolArguments {
         )?;
         if !withheld.is_empty() {
             let paths = prose::list(&withheld);
-            writeln!(stderr(), "warning: private files stay out of a pool's user-data, so bring {paths} in some other way")?;
+            writeln!(
+                stderr(),
+                "warning: private files stay out of a pool's user-data, so bring {paths} in some other way"
+            )?;
         }
         if let Some((cloud, limit)) = SIZE_LIMITS.iter().rfind(|(_, limit)| size > *limit) {
-            writeln!(stderr(), "warning: it is {size} KiB, and {cloud} takes {limit}; cloud-init also reads it gzipped")?;
+            writeln!(
+                stderr(),
+                "warning: it is {size} KiB, and {cloud} takes {limit}; cloud-init also reads it gzipped"
+            )?;
         }
         Ok(Verdict::Fine)
     }

@@ -6,6 +6,7 @@ mod export;
 mod export_pool;
 mod import;
 mod init;
+mod recover;
 mod render;
 
 use std::io::Write;

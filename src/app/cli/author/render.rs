@@ -57,7 +57,7 @@ pub struct SpecArguments {
     out: Option<PathBuf>,
     /// The age identity that opens an encrypted key store
     #[arg(long, value_name = "FILE", env = "CLUSTERGEN_IDENTITY", hide_env_values = true)]
-    identity: Option<String>,
+    pub identity: Option<String>,
     /// The key store is right, although it is not the one that the lock records: go on with it
     #[arg(long)]
     accept_store: bool,
@@ -156,7 +156,7 @@ impl SpecArguments {
     }
 
     /// Opens the spec, unless it or `further_errors` has an error.
-    fn open_with(&self, further_errors: fn(&Project) -> Vec<Finding>) -> anyhow::Result<Project> {
+    pub fn open_with(&self, further_errors: fn(&Project) -> Vec<Finding>) -> anyhow::Result<Project> {
         let Opened { project, mut findings, files } = Project::open(&self.spec, self.out.as_deref())?;
         let errors = project.as_ref().map(further_errors).unwrap_or_default();
         let project = project.filter(|_| errors.is_empty());

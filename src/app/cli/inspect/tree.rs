@@ -71,6 +71,9 @@ impl Reading {
             None => (Settings::default(), None),
         };
         let mut scan = scan::read(&targets, &settings);
+        // Findings about a spec may point into these.
+        let included = crate::app::workspace::Project::included_by(&scan.files);
+        included.iter().for_each(|part| scan.files.insert(part.path.clone(), part.bytes));
         if let Some((path, text)) = file {
             scan.files.insert(path, text.into_bytes()); // Findings about waivers point into it.
         }

@@ -66,10 +66,10 @@ impl Rendered {
             ..finding.clone()
         };
         let traced = origin::trace(&[finding], &file, &cluster, "out");
-        let span = &traced.findings.first()?.locations.first()?.place.span;
-        let text = &cluster.source.text;
+        let Place { path, span } = &traced.findings.first()?.locations.first()?.place;
+        let text = traced.files.get(path)?.text()?;
         let key = key_at(DeTable::parse(text).ok()?.get_ref(), span)?;
-        let (path, here) = (Path::new(&*cluster.source.path), fs::canonicalize(".").unwrap_or_default());
+        let (path, here) = (Path::new(&**path), fs::canonicalize(".").unwrap_or_default());
         let line = text.get(..span.start)?.matches('\n').count() + 1;
         Some(format!("`{key}` at {}:{line}", path.strip_prefix(here).unwrap_or(path).display()))
     }

@@ -3,6 +3,7 @@
 //! Two records say which those are. The manifest is committed, so it arrives with a teammate's public files.
 //! `local/written` is not, so it still describes this machine's private files after a `git pull`.
 
+mod resalt;
 mod secrets;
 mod survey;
 mod write;

@@ -4,6 +4,7 @@
 mod history;
 mod identity;
 mod open;
+mod rebuild;
 mod save;
 
 use std::path::{Path, PathBuf};

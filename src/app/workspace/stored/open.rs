@@ -74,6 +74,7 @@ fn in_place(lock: &Lock, project: &Project, identity: &Identity) -> Result<Opene
             ),
             format!(
                 "restore the store from its backup; `render --check` and `lint` work without it. \
+             If it is lost for good, `clustergen certs recover` rebuilds it from the hosts' files. \
              For a new cluster, delete the lock and {}",
                 project.out.display()
             )

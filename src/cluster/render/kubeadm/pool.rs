@@ -10,7 +10,8 @@ use crate::release::Program;
 
 /// `kubeconfig` is the path of the file that pins the CA and holds the token.
 pub fn join_pool(kubelet: &mut Setup<'_>, kubeconfig: &str) {
-    let mut document = node_document(kubelet, "JoinConfiguration", &["FileAvailable--etc-kubernetes-pki-ca.crt"]);
+    let mut document =
+        node_document(kubelet, "JoinConfiguration", &["FileAvailable--etc-kubernetes-pki-ca.crt"]);
     if let Some(registration) = document["nodeRegistration"].as_object_mut() {
         registration.shift_remove("name");
     }

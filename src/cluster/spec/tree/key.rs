@@ -50,7 +50,7 @@ impl Kind {
         }
     }
 
-    pub(super) fn keys(&self) -> &'static [Key] {
+    pub fn keys(&self) -> &'static [Key] {
         if let Self::Table(keys) = self { keys } else { &[] }
     }
 }

@@ -8,12 +8,9 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
-
 use super::rules::{SPEC_DOUBTFUL, SPEC_INVALID};
-use super::{MAX_BYTES, PrivateSource, ReadFile, SpecText};
-use crate::base::{File, Finding, Place, Severity, toml_size};
+use super::{PrivateSource, ReadFile, SpecText};
+use crate::base::{Finding, Place, Severity};
 pub use key::{Key, Kind};
 pub use table::Table;
 pub use value::Value;
@@ -29,7 +26,7 @@ pub struct At<T> {
 }
 
 pub struct SpecReader<'a> {
-    file: File<'a>,
+    pub source: &'a SpecText,
     pub read_file: ReadFile<'a>,
     /// The size of the files that the spec has named so far.
     pub source_bytes: Cell<usize>,
@@ -39,9 +36,9 @@ pub struct SpecReader<'a> {
 }
 
 impl<'a> SpecReader<'a> {
-    pub fn new(file: File<'a>, read_file: ReadFile<'a>) -> Self {
+    pub fn new(source: &'a SpecText, read_file: ReadFile<'a>) -> Self {
         let (source_bytes, private_sources, findings, errors) = Default::default();
-        Self { file, read_file, source_bytes, private_sources, findings, errors }
+        Self { source, read_file, source_bytes, private_sources, findings, errors }
     }
 
     pub fn into_findings(self) -> Vec<Finding> {
@@ -64,10 +61,6 @@ impl<'a> SpecReader<'a> {
 
     pub fn has_given_up(&self) -> bool {
         self.errors.get() >= MAX_ERRORS
-    }
-
-    pub fn source(&self) -> SpecText {
-        SpecText { path: self.file.path.clone(), text: self.file.text().unwrap_or_default().to_owned() }
     }
 
     pub fn error(&self, place: &Place, message: impl Into<String>, help: impl Into<String>) {
@@ -98,46 +91,9 @@ impl<'a> SpecReader<'a> {
         }
     }
 
-    fn start(&self) -> Place {
-        self.file.place(0..0)
+    pub fn start(&self) -> Place {
+        self.source.place(0..0)
     }
-
-    pub fn document(&self) -> Option<Spanned<DeValue<'a>>> {
-        if self.file.bytes.len() > MAX_BYTES {
-            let message = format!("the spec is larger than the limit of {} MiB", MAX_BYTES >> 20);
-            self.error(&self.start(), message, "check that this is the right file");
-            return None;
-        }
-        let Some(text) = self.file.text() else {
-            self.error(&self.start(), "the spec is not UTF-8 text", "save it as UTF-8");
-            return None;
-        };
-        if let Err(error) = toml_size::CLUSTER.check(text) {
-            let help =
-                "check that this is the right file, or state once for the cluster what its hosts share";
-            self.error(&self.file.place(error.span), error.message, help);
-            return None;
-        }
-        // Only the first syntax error: those after it are mostly its echoes.
-        let table = DeTable::parse(text).inspect_err(|error| self.syntax_error(text, error)).ok()?;
-        Some(Spanned::new(0..0, DeValue::Table(table.into_inner())))
-    }
-
-    fn syntax_error(&self, text: &str, error: &toml::de::Error) {
-        let place = self.file.place(error.span().unwrap_or_default());
-        let found = text.get(place.span.start..text.ceil_char_boundary(place.span.end + 1));
-        let help = match found.and_then(|found| found.chars().find(is_lookalike)) {
-            Some(odd) => &format!("type a plain space or quote in place of {}", odd.escape_unicode()),
-            None if text.contains("\n<<<<<<< ") => "settle the merge conflict in the spec",
-            None => "mend the TOML here; text and addresses need double quotes, and a key may appear once",
-        };
-        self.error(&place, format!("this is not valid TOML: {}", error.message()), help);
-    }
-}
-
-/// What word processors and web pages put for spaces and quotes.
-fn is_lookalike(character: &char) -> bool {
-    matches!(character, '\u{a0}' | '\u{200b}' | '‘' | '’' | '“' | '”')
 }
 
 /// The word that `typed` is most likely a slip for.

@@ -36,11 +36,16 @@ impl<'a> Value<'a> {
     }
 
     pub fn place(&self) -> Place {
-        self.reader.file.place(self.node.span())
+        self.reader.source.place(self.node.span())
     }
 
     pub fn key_place(&self) -> Place {
-        self.reader.file.place(self.key.clone())
+        self.reader.source.place(self.key.clone())
+    }
+
+    /// The file that it names, by its path from the spec's folder.
+    pub fn file_path(&self) -> Option<String> {
+        Some(self.reader.source.part_at(self.node.span().start).beside(self.text()?))
     }
 
     pub fn raw(&self) -> &'a DeValue<'a> {
@@ -183,7 +188,7 @@ impl<'a> Value<'a> {
         } else {
             return true;
         };
-        self.reader.error(&self.reader.file.place(key.span()), message, help);
+        self.reader.error(&self.reader.source.place(key.span()), message, help);
         false
     }
 
