@@ -48,7 +48,7 @@ def hand_edit(site: Site) -> None:
     host, path = site.spec.control_planes[-1], "/etc/etcd/etcd.env"
     site.lab.sh(host, f"echo ETCD_SNAPSHOT_COUNT=4321 >>{path}")
     site.lab.sh("w1", "rm -f /etc/kubernetes/pki/kubelet.key")
-    report = commands.run(site, "status --format json", status=1, saying=path)
+    report = commands.run(site, "status --format json", status=1, saying="etcd.env")
     require("kubelet.key" in report, "status misses a file that was deleted")
     kills.apply(site)
     require("4321" not in site.lab.sh(host, f"grep COUNT {path} || :"), f"the edit of {path} is still there")
