@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import statistics
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,7 +13,7 @@ from ..probes import require
 from ..report import say
 from . import checks, commands, prepare
 from .scenarios import HOSTS
-from .site import Progress, Site
+from .site import FOLDER, Progress, Site
 from .spec import NEW_ETCD, NEW_KUBERNETES, Spec, rows
 
 EXPORT = "exported/lab/ansible"
@@ -42,8 +43,18 @@ def seconds(what: str, work: Callable[[], object]) -> float:
     return taken
 
 
+def playbook(site: Site) -> str:
+    """It takes minutes, so its output reaches the log as it comes."""
+    offset = site.log.stat().st_size
+    argv = site.lab.enter("operator", ["bash", "-ec", f"cd {FOLDER}; {PLAYBOOK}"])
+    with site.log.open("ab") as log:
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, check=False)
+    require(done.returncode == 0, f"the playbook fails: see {site.log}")
+    return site.log.read_bytes()[offset:].decode(errors="replace")
+
+
 def idle_playbook(site: Site) -> None:
-    recap = [line for line in site.sh(PLAYBOOK).splitlines() if " changed=" in line]
+    recap = [line for line in playbook(site).splitlines() if " changed=" in line]
     require(recap and all(" changed=0 " in line for line in recap), f"the playbook changes things: {recap}")
 
 
@@ -65,7 +76,7 @@ def compare(clustergen: Path) -> None:
         ours = measure(site, "apply", lambda: commands.run(site, "apply --yes"), idle_apply)
     with rendered_site(clustergen, "speed-playbook") as site:
         site.sh("clustergen export ansible; cat >balancers.ini", stdin="[clustergen_balancer]\nlb\n")
-        theirs = measure(site, "playbook", lambda: site.sh(PLAYBOOK), idle_playbook)
+        theirs = measure(site, "playbook", lambda: playbook(site), idle_playbook)
         print("| | Playbook | apply | Ratio |\n|---|---|---|---|")
         for job, slow, fast in zip(("First start", "Nothing to do"), theirs, ours, strict=True):
             print(f"| {job} | {slow:.1f} s | {fast:.2f} s | {slow / fast:.1f} |", flush=True)
