@@ -42,7 +42,7 @@ pub fn text(inputs: Inputs<'_>, rendered: &Rendered, steps: &[Step], graph: &str
         "domain": cluster.network.dns_domain,
         "proxy": cluster.has_proxy,
         "users": cluster.users.iter().map(|user| &user.name).collect::<Vec<_>>(),
-        "steps": plan::markdown(steps),
+        "steps": plan::markdown(&plan::printed(steps)),
         "graph": graph.trim_end(),
     });
     templates::render("readme", &values)

@@ -94,6 +94,10 @@ questions! {
     needs_patch_before_upgrade,
     /// The next minor release does not start on data that was written through the v2 API.
     needs_v2_check_before_upgrade,
+    /// `etcdctl` no longer restores a snapshot.
+    restores_with_etcdutl,
+    /// A restore can start at a later revision than the snapshot's.
+    can_bump_revision,
 }
 
 impl super::Kubernetes {

@@ -1,11 +1,11 @@
 - name: Update NAME
-  hosts: clustergen
+  hosts: GROUP
   gather_facts: false
   become: true
-  serial: 1
+  serial: SERIAL
+  max_fail_percentage: 0
   tasks:
-    - name: Update it where it runs
+    - name: Update it
       ansible.builtin.include_tasks: service.yml
       vars: {clustergen_name: NAME}
-      when: "'NAME' in clustergen_services"
 

@@ -32,7 +32,7 @@ use crate::base::{FileSet, Refusal, Severity, refuse};
 use crate::cluster::keys::Store;
 use crate::cluster::lock::{self, Liveness, Lock, LockedCluster, OldCluster, StoreRecord};
 use crate::cluster::pki::{self, KeyMaker};
-use crate::cluster::plan::{self, Step};
+use crate::cluster::plan::{self, Printed};
 use crate::cluster::render::{self, Inputs, Rendered};
 use crate::cluster::spec::{Cluster, Install};
 use crate::lint;
@@ -68,7 +68,7 @@ pub struct ImportSummary {
     pub cluster: String,
     pub hosts: usize,
     pub not_carried_over: Vec<Difference>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Printed>,
 }
 
 /// One way in which the spec's cluster differs from the old files.
@@ -135,7 +135,7 @@ pub fn import(files: &FileSet, options: &Options) -> Result<Imported, Refusal> {
 
     let old = starters::old_cluster(&survey, &cluster, &store, &rendered);
     let old = OldCluster { pod_range_is_a_guess: ranges.pods_are_a_guess, ..old };
-    let steps = plan::swap(&cluster, &lock, &rendered, &old);
+    let steps = plan::printed(&plan::swap(&cluster, &lock, &rendered, &old));
     lock.cluster.pending_swap = Some(old);
     let differences = notes.0.take().into_iter();
     let summary = ImportSummary {

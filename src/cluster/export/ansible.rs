@@ -2,22 +2,24 @@
 
 use serde_json::{Map, Value, json};
 
+use super::playbook::Playbook;
 use super::{Exported, Saved, StepsByHost};
 use crate::base::digest::{sha256, short_digest};
 use crate::base::yaml;
+use crate::cluster::plan::action::{Action, ApiAction, Mark};
 use crate::cluster::plan::{self, Order, Step};
 use crate::cluster::render::registration::registers_itself;
-use crate::cluster::render::services::Start;
+
 use crate::cluster::render::{ENCRYPTION_PATH, Installed, Output};
 use crate::cluster::spec::{Host, Role};
 
-const PLAYBOOK: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/templates/ansible/playbook.yml"));
-const PLAY: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/templates/ansible/play.yml"));
 const SERVICE_TASKS: &str =
     include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/templates/ansible/service.yml"));
 
 /// The playbook reads the hosts' files from `rendered`, so the export itself holds no key.
-pub fn ansible(saved: Saved<'_>, rendered: &str, first_start: &StepsByHost<'_>) -> Exported {
+pub fn ansible(saved: Saved<'_>, rendered: &str, first_start: &[Step]) -> Exported {
+    let playbook = Playbook::of(first_start, saved.inputs.cluster);
+    let first_start = &super::steps_by_host(first_start);
     let (cluster, locked) = (saved.inputs.cluster, saved.inputs.locked);
     let variables = |host: &Host| {
         let services = services(saved, host, first_start);
@@ -28,18 +30,19 @@ pub fn ansible(saved: Saved<'_>, rendered: &str, first_start: &StepsByHost<'_>) 
         }
         (host.name.clone(), variables)
     };
-    // The playbook takes a group's hosts in order, and `kubeadm init` must come before any `kubeadm join`.
+    // The first control plane keeps the playbook's records.
     let nodes = Order::NodesStarting(locked).of(cluster);
     let control_planes = nodes.iter().copied().filter(|host| host.has(Role::ControlPlane));
     let objects = saved.manifest.files.iter().filter(|(path, _)| path.starts_with("cluster/"));
-    let inventory = json!({ "all": {
+    let store_again = saved.inputs.store.encrypted_resources.iter().cloned().map(ApiAction::StoreAgain);
+    let mut inventory = json!({ "all": {
         "vars": {
             "clustergen_rendered": rendered,
             "clustergen_manifest_digest": sha256(saved.manifest.to_text().as_bytes()),
             "clustergen_objects_digest": short_digest(objects.map(|(_, file)| file.digest.as_str()).collect::<String>().as_bytes()),
             "clustergen_marks": marks(saved),
             "clustergen_encryption_file": ENCRYPTION_PATH,
-            "clustergen_store_again": plan::store_again(&saved.inputs.store.encrypted_resources),
+            "clustergen_store_again": commands(store_again),
             "clustergen_has_balancer": cluster.has_balancer(),
         },
         "children": {
@@ -50,21 +53,18 @@ pub fn ansible(saved: Saved<'_>, rendered: &str, first_start: &StepsByHost<'_>) 
             "clustergen_balancer": { "hosts": {} },
         },
     } });
+    for (name, hosts) in &playbook.groups {
+        inventory["all"]["children"][name] = group(hosts.iter().filter_map(|host| cluster.host(host)));
+    }
     Exported::from([
         ("inventory.yml".into(), Output::with_notice(&yaml::write::document(&inventory))),
-        ("playbook.yml".into(), Output::public(playbook(saved))),
+        ("playbook.yml".into(), Output::public(playbook.text)),
         ("service.yml".into(), Output::public(SERVICE_TASKS)),
     ])
 }
 
-/// A line such as `#BeforeEtcd` gives way to a play for each service that starts there.
-fn playbook(saved: Saved<'_>) -> String {
-    let places = [Start::BeforeEtcd, Start::BeforeControlPlane, Start::AfterNodes];
-    places.into_iter().fold(PLAYBOOK.to_owned(), |playbook, start| {
-        let plays =
-            saved.rendered.starting(start).into_iter().map(|service| PLAY.replace("NAME", service.name));
-        playbook.replace(&format!("#{start:?}\n"), &plays.collect::<String>())
-    })
+fn commands(actions: impl IntoIterator<Item = ApiAction>) -> Vec<String> {
+    actions.into_iter().map(|action| Action::from(action).shell().whole()).collect()
 }
 
 /// The labels and taints: a list to compare with that of the last run, and the commands that set and remove them.
@@ -77,11 +77,12 @@ fn marks(saved: Saved<'_>) -> Value {
         wanted.extend(marks.taints.iter().map(|taint| format!("taint {node} {taint}")));
     }
     let marking = plan::Marking::of_existing(cluster, nodes());
+    let remove = |mark| commands([ApiAction::Mark(mark, vec!["$NODE".into()], vec!["$KEY".into()])]).concat();
     json!({
         "wanted": wanted,
-        "taint": marking.taint_commands(),
-        "label": marking.label_commands(),
-        "remove": { "label": plan::unlabel("$NODE", &["$KEY"]), "taint": plan::untaint("$NODE", "$KEY") },
+        "taint": commands(marking.taints()),
+        "label": commands(marking.labels()),
+        "remove": { "label": remove(Mark::Unlabel), "taint": remove(Mark::Untaint) },
     })
 }
 
@@ -102,7 +103,8 @@ fn services(saved: Saved<'_>, host: &Host, first_start: &StepsByHost<'_>) -> Map
         );
     }
     let mut steps = first_start.get(host.name.as_str()).into_iter().flatten();
-    if let Some(step) = steps.find(|step| step.run.iter().any(|command| command.starts_with("kubeadm "))) {
+    if let Some(step) = steps.find(|step| step.run.iter().any(|action| matches!(action, Action::Kubeadm(_))))
+    {
         services.insert("kubeadm".into(), service(saved, host, &kubeadm, step));
     }
     services
@@ -117,7 +119,7 @@ fn service(saved: Saved<'_>, host: &Host, parts: &[&Installed], step: &Step) -> 
     json!({
         "files": files.iter().map(|(path, file)| (path.to_string(), json!(format!("0{:o}", file.mode())))).collect::<Map<_, _>>(),
         "digest": short_digest(state.as_bytes()),
-        "start": step.run,
-        "check": step.check,
+        "start": plan::commands(&step.run),
+        "check": plan::commands(&step.check),
     })
 }

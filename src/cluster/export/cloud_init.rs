@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Saved, StepsByHost};
 use crate::base::yaml;
+use crate::cluster::plan;
 use crate::cluster::render::Output;
 use crate::cluster::spec::Host;
 
@@ -22,7 +23,7 @@ pub fn cloud_init(saved: Saved<'_>, host: &Host, first_start: &StepsByHost<'_>) 
     let own_steps = first_start.get(host.name.as_str()).into_iter().flatten();
     let config = json!({
         "write_files": saved.files_on(host).map(file).collect::<Value>(),
-        "runcmd": own_steps.flat_map(|step| step.run.iter().chain(&step.check)).collect::<Vec<_>>(),
+        "runcmd": own_steps.flat_map(|step| [&step.run, &step.check]).flat_map(|actions| plan::commands(actions)).collect::<Vec<_>>(),
     });
     Output::private(HEADER.to_owned() + &yaml::write::document(&config))
 }

@@ -4,6 +4,7 @@ mod ansible;
 mod archive;
 mod cloud_init;
 mod pool;
+mod playbook;
 
 use std::collections::BTreeMap;
 

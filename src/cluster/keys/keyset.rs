@@ -52,6 +52,14 @@ impl<T> Keyset<T> {
         std::iter::once(&self.active).chain(&self.others)
     }
 
+    /// Whether `other` trusts everything that this does.
+    pub fn is_within(&self, other: &Self) -> bool
+    where
+        T: PartialEq,
+    {
+        self.all().all(|key| other.all().any(|theirs| theirs == key))
+    }
+
     pub fn map<U>(&self, mut convert: impl FnMut(&T) -> U) -> Keyset<U> {
         let active = convert(&self.active);
         Keyset { stage: self.stage, active, others: self.others.iter().map(convert).collect() }

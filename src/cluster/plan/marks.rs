@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Step;
-use super::commands::{KUBECTL, until};
-use super::rollout::{Need, Rollout};
+use super::action::{ApiAction, Mark};
+use super::rollout::Rollout;
+use super::{Need, Step};
 use crate::cluster::render::registration::{Marks, registers_itself};
 use crate::cluster::render::services::KUBELET;
 use crate::cluster::spec::{Cluster, Host};
@@ -60,25 +60,27 @@ impl<'a> Marking<'a> {
         }
     }
 
-    pub fn taint_commands(&self) -> Vec<String> {
-        commands(&self.taint, |nodes, marks| overwrite("taint", nodes, marks))
+    pub fn taints(&self) -> Vec<ApiAction> {
+        actions(Mark::Taint, &self.taint)
     }
 
-    pub fn label_commands(&self) -> Vec<String> {
-        commands(&self.label, |nodes, marks| overwrite("label", nodes, marks))
+    pub fn labels(&self) -> Vec<ApiAction> {
+        actions(Mark::Label, &self.label)
     }
 
     /// Taints come first and go last, so that no pod slips onto a node in between.
     pub(super) fn step(&self) -> Option<Step> {
-        let mut run =
-            [self.taint_commands(), self.label_commands(), commands(&self.unlabel, unlabel)].concat();
-        for (key, nodes) in &self.untaint {
-            run.extend(nodes.chunks(NODES_PER_COMMAND).map(|nodes| untaint(&nodes.join(" "), key)));
-        }
+        let run = [
+            self.taints(),
+            self.labels(),
+            actions(Mark::Unlabel, &self.unlabel),
+            actions(Mark::Untaint, &self.untaint),
+        ]
+        .concat();
         let has_taints = !(self.taint.is_empty() && self.untaint.is_empty());
         let step = Step::here(if has_taints { "Label and taint the nodes" } else { "Label the nodes" });
         let note = "Each kubelet registers its own Node, and these commands wait for that.";
-        (!run.is_empty()).then(|| Step { run, ..step.note(note) })
+        (!run.is_empty()).then(|| step.note(note).run_all(run))
     }
 }
 
@@ -88,7 +90,7 @@ impl Rollout<'_> {
         let mut marking = Marking::default();
         for host in change.cluster.hosts.iter().filter(|host| host.runs(Program::Kubelet)) {
             let (mut old, new) = (change.old.marks(&host.name).unwrap_or(&none).clone(), Marks::of(host));
-            if self.need(host, KUBELET) == Need::Start {
+            if change.facts.is_none() && self.need(host, KUBELET) == Need::Start {
                 if !registers_itself(change.cluster, host) {
                     continue;
                 }
@@ -106,32 +108,18 @@ impl Rollout<'_> {
 }
 
 /// What tells a label or taint from the others on its node: `key`, or `key:Effect`.
-fn without_value(mark: &str) -> String {
+pub fn without_value(mark: &str) -> String {
     let (key, rest) = mark.split_once('=').unwrap_or((mark, ""));
     format!("{key}{}", rest.find(':').map_or("", |at| &rest[at..]))
 }
 
-fn commands(nodes_by_mark: &NodesByMark<'_>, command: impl Fn(&str, &[&str]) -> String) -> Vec<String> {
-    let mut marks_by_nodes: BTreeMap<&[&str], Vec<&str>> = BTreeMap::new();
+fn actions(what: Mark, nodes_by_mark: &NodesByMark<'_>) -> Vec<ApiAction> {
+    let mut marks_by_nodes: BTreeMap<&[&str], Vec<String>> = BTreeMap::new();
     for (mark, nodes) in nodes_by_mark {
-        nodes.chunks(NODES_PER_COMMAND).for_each(|nodes| marks_by_nodes.entry(nodes).or_default().push(mark));
+        nodes
+            .chunks(NODES_PER_COMMAND)
+            .for_each(|nodes| marks_by_nodes.entry(nodes).or_default().push(mark.clone()));
     }
-    marks_by_nodes.iter().map(|(nodes, marks)| command(&nodes.join(" "), marks)).collect()
-}
-
-fn overwrite(verb: &str, nodes: &str, marks: &[&str]) -> String {
-    until(&format!("{KUBECTL} {verb} node {nodes} {} --overwrite", marks.join(" ")))
-}
-
-pub fn unlabel(nodes: &str, keys: &[&str]) -> String {
-    until(&format!("{KUBECTL} label node {nodes} {}-", keys.join("- ")))
-}
-
-/// `key` is `key:Effect`. This looks first, because kubectl fails on a taint that is gone already.
-pub fn untaint(nodes: &str, key: &str) -> String {
-    let list = format!(
-        "{KUBECTL} get node $node -o jsonpath=\"{{range .spec.taints[*]}} {{.key}}:{{.effect}} {{end}}\""
-    );
-    let remove = format!("case $taints in *\" {key} \"*) {KUBECTL} taint node $node {key}-;; esac");
-    until(&format!("(for node in {nodes}; do taints=$({list}) && {remove} || exit; done)"))
+    let owned = |nodes: &[&str]| nodes.iter().map(|&node| node.to_owned()).collect();
+    marks_by_nodes.into_iter().map(|(nodes, marks)| ApiAction::Mark(what, owned(nodes), marks)).collect()
 }

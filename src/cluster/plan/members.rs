@@ -1,42 +1,67 @@
 //! The steps for etcd. Its membership changes one member at a time, removals first.
-//! A command that changes it also succeeds if it finds its work done, since an answer can get lost.
 
-use super::Step;
-use super::commands::{etcd_health, with_etcdctl};
+use super::action::{Action, Condition, EtcdAction, SnapshotSource};
 use super::retire::SKIP_IF_GONE;
-use super::rollout::{Need, Rollout};
-use crate::base::quote::{shell_string, shell_word};
+use super::rollout::Rollout;
+use super::{Health, Need, Step};
 use crate::cluster::lock::Member;
-use crate::cluster::render::services::ETCD;
-use crate::cluster::spec::Host;
+use crate::cluster::render::services::{APISERVER, ETCD, Probe};
+use crate::cluster::spec::{Host, Role};
 use crate::release::{Etcd, Program};
 
-const LIST: &str = "etcdctl member list";
+/// `apply` takes a snapshot often, and nobody reads its notes on each.
+const SNAPSHOTS_KEPT: usize = 10;
 
 impl<'a> Rollout<'a> {
+    /// The member through which commands go.
+    fn via(&self) -> Option<&'a str> {
+        let staying = self.change.members.staying.iter();
+        let mut members = staying.chain(self.late_leavers().iter().map(|(host, _)| host));
+        let is_healthy = |host: &&String| {
+            self.change.facts.is_none_or(|facts| facts.of(host, ETCD.name).health == Health::Healthy)
+        };
+        members.clone().find(is_healthy).or(members.next()).map(String::as_str)
+    }
+
+    pub(super) fn late_leavers(&self) -> &'a [(String, Member)] {
+        self.change.facts.map_or(&[], |facts| &facts.late_leavers)
+    }
+
     pub(super) fn remove_members(&mut self) {
         let changes = self.change.members;
         let (old, new) = (&self.before.etcd, &self.after.etcd);
-        let Some(via) = changes.staying.first() else { return };
-        if !changes.is_empty() {
+        let Some(via) = self.via() else { return };
+        if !changes.is_empty() && self.change.facts.is_none() {
             let note = "The next steps count on these members. If the list differs, finish the change before this one.";
-            let urls: Vec<_> = old.members.values().map(|member| member.peer_url.clone()).collect();
+            let urls = old.members.values().map(|member| member.peer_url.clone()).collect();
             let step =
                 Step::on(via, "See that etcd has quorum, and the members that the lock records").note(note);
-            self.steps
-                .push(step.run(with_etcdctl(LIST)).check(etcd_health(old.version)).check(members_are(&urls)));
+            let step = step.run(EtcdAction::ListMembers).check(health(old.version));
+            self.steps.push(step.check(EtcdAction::MembersAre(urls)));
         }
         if old.version.line() < new.version.line() && old.version.needs_v2_check_before_upgrade() {
             self.check_v2_stores(old.version);
         }
-        // There is no way back from an upgrade but a snapshot.
-        if !changes.is_empty() || old.version.line() != new.version.line() || self.change.is_minor_upgrade() {
+        if self.wants_snapshot() {
             let data_dir = old.members.get(via).map_or("", |member| &member.data_dir);
-            self.steps.push(snapshot(via, old.version, data_dir));
+            let source = if self.change.etcd_is_down { SnapshotSource::Disk } else { SnapshotSource::Member };
+            let prune = self.change.facts.map(|_| EtcdAction::PruneSnapshots(SNAPSHOTS_KEPT));
+            self.steps.push(snapshot(via, old.version, data_dir, source).run_all(prune));
         }
         for (host, member) in &changes.removed {
-            self.remove_member(via, host, member);
+            self.remove_member(via, host, member, changes.staying.len() + self.late_leavers().len());
         }
+    }
+
+    /// There is no way back from an upgrade but a snapshot. Where it costs nobody's time, a restart gets one too.
+    fn wants_snapshot(&self) -> bool {
+        let any =
+            |role, service, need| self.cluster.hosts_with(role).any(|host| self.need(host, service) >= need);
+        !self.change.members.is_empty()
+            || !self.late_leavers().is_empty()
+            || self.before.etcd.version.line() != self.after.etcd.version.line()
+            || (self.change.is_minor_upgrade() && any(Role::ControlPlane, APISERVER, Need::Upgrade))
+            || (self.change.facts.is_some() && any(Role::Etcd, ETCD, Need::Restart))
     }
 
     /// On every member before any is upgraded. No file says whether the v2 API was ever switched on.
@@ -45,10 +70,8 @@ impl<'a> Rollout<'a> {
         let note = "The next release does not start on data that was written through the v2 API. If this finds any, \
                     stop, and clear it as etcd's guide to the upgrade says.";
         for host in self.change.members.staying.iter().filter_map(|name| cluster.host(name)) {
-            let mut check = format!("etcdutl check v2store --data-dir {}", shell_word(&host.etcd_data_dir));
-            if let Some(folder) = cluster.settings_on(host, Program::Etcd).flag("wal-dir") {
-                check += &format!(" --wal-dir {}", shell_word(folder));
-            }
+            let wal_dir = cluster.settings_on(host, Program::Etcd).flag("wal-dir").map(str::to_owned);
+            let check = EtcdAction::HasNoV2Data { data_dir: host.etcd_data_dir.clone(), wal_dir };
             let step = Step::on(&host.name, "See that etcd holds no v2 data").note(note);
             self.steps.push(step.needs("etcdutl", running).check(check));
         }
@@ -57,11 +80,14 @@ impl<'a> Rollout<'a> {
     /// Those that stay are brought up to date first, so that a newcomer meets the release and CAs that it expects.
     pub(super) fn update_members(&mut self) {
         let (cluster, changes) = (self.cluster, self.change.members);
-        let Some(via) = changes.staying.first() else { return };
+        if self.change.facts.is_some_and(|facts| facts.is_founding) {
+            return self.found();
+        }
+        let Some(via) = self.via() else { return };
         let hosts = |names: &'a [String]| names.iter().filter_map(|name| cluster.host(name));
         let was =
             |host: &Host| changes.moved.iter().find(|(moved, _)| *moved == host.name).map(|(_, was)| was);
-        let settled: Vec<&Host> = hosts(&changes.staying).filter(|host| was(host).is_none()).collect();
+        let settled = self.unwell_first(hosts(&changes.staying).filter(|host| was(host).is_none()), ETCD);
         self.check_before_stopping(via, &settled);
         for (host, was) in hosts(&changes.staying).filter_map(|host| Some((host, was(host)?))) {
             self.move_member(via, host, was);
@@ -70,155 +96,168 @@ impl<'a> Rollout<'a> {
         if !changes.is_empty() {
             for host in &settled {
                 let note = "A running member ignores this list. It keeps one that loses its disk from founding a second cluster.";
-                let step = Step::on(&host.name, "Record the new members").note(note);
+                let step = Step::on(&host.name, "Record the new members").note(note).together();
                 let step = step.copy(self.take_files(host, &[ETCD]));
                 self.steps.push_if_needed(step);
             }
         }
-        let mut urls: Vec<_> = hosts(&changes.staying).map(Host::etcd_peer_url).collect();
+        let staying = hosts(&changes.staying).map(|host| (host.etcd_name.clone(), host.etcd_peer_url()));
+        let leaving =
+            self.late_leavers().iter().map(|(_, member)| (member.name.clone(), member.peer_url.clone()));
+        let mut present: Vec<_> = staying.chain(leaving).collect();
         for host in hosts(&changes.added) {
-            urls.push(host.etcd_peer_url());
-            self.add_member(via, host, &urls);
+            present.push((host.etcd_name.clone(), host.etcd_peer_url()));
+            self.add_member(via, host, &present);
         }
+    }
+
+    /// A first start that did not get as far as a quorum. Its members may have been others.
+    fn found(&mut self) {
+        let hosts: Vec<&Host> = self.cluster.hosts_with(Role::Etcd).collect();
+        for host in &hosts {
+            let step = Step::on(&host.name, "Clear the way for a new etcd").together();
+            self.steps.push(step.run_all(clearing(host)));
+        }
+        self.restart_members(&hosts);
     }
 
     /// Stopping a member while another is down would cost the quorum.
     fn check_before_stopping(&mut self, via: &str, settled: &[&Host]) {
         let restarts = |host: &Host| self.need(host, ETCD) != Need::Nothing;
         let stopping = settled.iter().filter(|host| restarts(host)).count() + self.change.members.moved.len();
-        // The only one to stop may be down already: this change may be its repair.
+        // The only one to stop may be down already: this change may be its repair. Those known to be down go first.
         let needed = settled.iter().filter(|host| stopping > 1 || !restarts(host));
+        let needed = needed.filter(|host| self.health(host, ETCD) == Health::Healthy);
         let needed: Vec<_> = needed.map(|host| host.etcd_client_url()).collect();
-        let etcd = self.before.etcd.version;
-        if stopping == 0 || needed.is_empty() || self.change.etcd_has_expired {
-            return;
+        if stopping > 0 && !needed.is_empty() && !self.change.etcd_is_down {
+            let note = self.by_hand(
+                "If one is down, repair or replace it first: stopping a second may cost the quorum.",
+            );
+            let step = Step::on(via, "See that etcd can spare a member").note(note);
+            self.steps.push(step.check(EtcdAction::AreHealthy(self.before.etcd.version, needed)));
         }
-        let check = if etcd.has_v3_api() {
-            let endpoints = shell_string(&needed.join(","));
-            with_etcdctl(&format!("ETCDCTL_ENDPOINTS={endpoints} etcdctl endpoint health"))
-        } else {
-            etcd_health(etcd)
-        };
-        let note = "If one is down, repair or replace it first: stopping a second may cost the quorum.";
-        self.steps.push(Step::on(via, "See that etcd can spare a member").note(note).check(check));
     }
 
     fn restart_members(&mut self, hosts: &[&Host]) {
         let mut late_checks = Vec::new();
-        for host in hosts {
+        for (index, host) in hosts.iter().enumerate() {
             let Some(mut step) = self.unit_step(host, &[ETCD], &[]) else { continue };
-            if self.change.etcd_has_expired {
-                late_checks.push(Step::on(&host.name, "Check etcd").check_all(step.check.drain(..)));
-                step =
-                    step.note("The old certificates have expired, so update every member before the check.");
-            } else if hosts.len() + self.change.members.moved.len() < 3 {
+            if self.change.etcd_is_down {
+                let check = Step::on(&host.name, "Check etcd").together().check_all(step.check.drain(..));
+                late_checks.push(check.finishing(step.finishes.drain(..)));
+                let note = match self.change.facts {
+                    None => "The old certificates have expired, so update every member before the check.",
+                    Some(_) => "etcd has no quorum, so every member is updated before the check.",
+                };
+                step = step.note(note).together();
+            } else if hosts.len() + self.change.members.moved.len() + self.late_leavers().len() < 3 {
                 step = step.note("With fewer than three members, etcd does not answer while one restarts.");
+            } else if self.change.facts.is_some() && self.health(host, ETCD) == Health::Healthy {
+                // Another may have failed since the last check. Its own certificate is good for asking the others.
+                let others = hosts.iter().enumerate().filter(|(other, _)| *other != index);
+                let others = others.map(|(_, other)| other.etcd_client_url()).collect();
+                step.run.insert(0, EtcdAction::AreHealthy(self.before.etcd.version, others).into());
             }
             self.steps.push(step);
         }
         self.steps.extend(late_checks);
     }
 
-    fn remove_member(&mut self, via: &str, host: &str, member: &Member) {
-        let (etcd, url) = (self.before.etcd.version, &member.peer_url);
-        let is_pair = self.change.members.staying.len() == 1;
-        let note = if is_pair { "Both members must be running: one alone has no quorum." } else { "" };
-        let is_gone = format!("{{ list=$({LIST}) && ! echo \"$list\" | grep -F {}; }}", shell_string(url));
-        let remove = with_etcdctl(&format!("etcdctl member remove {} || {is_gone}", id(url)));
-        let step = Step::on(via, format!("Remove {host} from etcd")).note(note);
-        self.steps.push(step.run(remove).check(etcd_health(etcd)));
-        if self.change.wiped.contains(host) {
+    pub(super) fn remove_late_leavers(&mut self) {
+        let Some(via) = self.cluster.hosts_with(Role::Etcd).next() else { return };
+        for (host, member) in self.late_leavers() {
+            self.remove_member(&via.name, host, member, self.after.etcd.members.len());
+        }
+    }
+
+    fn remove_member(&mut self, via: &str, host: &str, member: &Member, others: usize) {
+        let note = if others == 1 { "Both members must be running: one alone has no quorum." } else { "" };
+        let step = Step::on(via, format!("Remove {host} from etcd")).note(self.by_hand(note));
+        let step = step.run(EtcdAction::Remove(member.peer_url.clone()));
+        self.steps.push(step.check(health(self.before.etcd.version)));
+        if self.change.members.added.iter().any(|added| added == host) {
             return;
         }
         let note = format!(
-            "{SKIP_IF_GONE} Erase its data in {}. Its certificates cannot be revoked, and open etcd until they expire: \
+            "{} Erase its data in {}. Its certificates cannot be revoked, and open etcd until they expire: \
              if the machine is not trusted any more, run `clustergen certs rotate etcd-ca`.",
+            self.by_hand(SKIP_IF_GONE),
             member.data_dir
         );
-        self.steps
-            .push(Step::on(host, "Stop etcd").note(note).optional().run("systemctl disable --now etcd"));
+        let step = Step::on(host, "Stop etcd").note(note.trim_start()).optional();
+        self.steps.push(step.run_all(Action::systemctl("disable --now", [ETCD.name])));
     }
 
     fn move_member(&mut self, via: &str, host: &Host, was: &Member) {
-        let etcd = self.before.etcd.version;
-        let update = format!("etcdctl member update {} {}", id(&was.peer_url), peer_urls(etcd, host));
-        let announce = Step::on(via, format!("Tell etcd the new address of {}", host.name));
-        let announce = announce.run(with_etcdctl(&format!("{update} || {}", entry(&host.etcd_peer_url()))));
+        let update = EtcdAction::Move {
+            etcd: self.before.etcd.version,
+            from: was.peer_url.clone(),
+            to: host.etcd_peer_url(),
+        };
+        let announce = Step::on(via, format!("Tell etcd the new address of {}", host.name)).run(update);
         let note = format!(
             "Give the machine the address {} now. It must also dial from it, or its peers turn it away. It keeps its data.",
             host.address
         );
-        let restart = self.unit_step(host, &[ETCD], &[]).map(|step| step.note(note));
+        let note = self.by_hand(&note);
+        let restart =
+            self.unit_step(host, &[ETCD], &[]).map(|step| Step { undo: Vec::new(), ..step.note(note) });
         // A lone member has nobody to tell until it runs again.
         let steps = if via == host.name { [restart, Some(announce)] } else { [Some(announce), restart] };
         self.steps.extend(steps.into_iter().flatten());
     }
 
-    /// `urls` are those of the members once this one has joined, as its env file lists them.
-    fn add_member(&mut self, via: &str, host: &Host, urls: &[String]) {
+    /// `present` has the name and URL of each member once this one has joined.
+    fn add_member(&mut self, via: &str, host: &Host, present: &[(String, String)]) {
         let (etcd, url) = (self.after.etcd.version, host.etcd_peer_url());
-        let Some(Step { programs, copy, run, check, .. }) = self.unit_step(host, &[ETCD], &[]) else {
+        let Some(Step { programs, copy, mut run, mut check, finishes, .. }) =
+            self.unit_step(host, &[ETCD], &[])
+        else {
             return;
         };
-        let folder = shell_word(&host.etcd_data_dir);
-        // The folder itself may be a mount point.
-        let set_aside =
-            format!("[ ! -e {folder}/member ] || mv {folder}/member \"{folder}/member.old-$(date +%s)\"");
         let prepare = Step { programs, copy, ..Step::on(&host.name, "Prepare the new member") };
         let note = "Old data is set aside, because it would make etcd start as the member that it once was.";
-        self.steps.push(prepare.note(note).run("systemctl stop etcd || true").run(set_aside));
+        self.steps.push(prepare.note(note).run_all(clearing(host)));
 
-        let (learner, note) = if etcd.has_learners() {
-            (" --learner", "As a learner it has no vote yet, so quorum is safe even if it fails to start.")
+        let note = if etcd.has_learners() {
+            "As a learner it has no vote yet, so quorum is safe even if it fails to start."
         } else {
-            ("", "It counts towards quorum from now on, so start it at once.")
+            "It counts towards quorum from now on, so start it at once."
         };
-        let (name, peer_urls) = (shell_word(&host.etcd_name), peer_urls(etcd, host));
-        let add = format!("etcdctl member add {name} {peer_urls}{learner} || {}", entry(&url));
-        let add = Step::on(via, format!("Add {} to etcd", host.name)).note(note).run(with_etcdctl(&add));
-        self.steps.push(add.check(members_are(urls)));
+        let add = Step::on(via, format!("Add {} to etcd", host.name)).note(note);
+        let add = add.run(EtcdAction::Add { etcd, name: host.etcd_name.clone(), url: url.clone() });
+        self.steps
+            .push(add.check(EtcdAction::MembersAre(present.iter().map(|(_, url)| url.clone()).collect())));
 
+        if self.change.facts.is_some() {
+            // Its env file lists the members that the render expected, which may have been several renders ago.
+            let members: Vec<String> = present.iter().map(|(name, url)| format!("{name}={url}")).collect();
+            run.retain(|action| *action != Action::ReloadUnits);
+            run.splice(0..0, [EtcdAction::JoinWith(Some(members.join(","))).into(), Action::ReloadUnits]);
+            check.push(EtcdAction::JoinWith(None).into());
+        }
         let start = Step { run, ..Step::on(&host.name, "Start etcd") };
         if !etcd.has_learners() {
-            return self.steps.push(Step { check, ..start });
+            return self.steps.push(Step { check, finishes, ..start });
         }
         // A learner serves no requests, so its check waits for the promotion.
         self.steps.push(start);
-        let promote = format!("etcdctl member promote {} || {} | grep \"false$\"", id(&url), entry(&url));
         let title = format!("Give {} its vote, once it has caught up", host.name);
-        self.steps.push(Step::on(via, title).run(with_etcdctl(&promote)));
-        self.steps.push(Step { check, ..Step::on(&host.name, "Check etcd") });
+        self.steps.push(Step::on(via, title).run(EtcdAction::Promote(url)));
+        self.steps.push(Step { check, finishes, ..Step::on(&host.name, "Check etcd") });
     }
 }
 
-fn snapshot(via: &str, etcd: Etcd, data_dir: &str) -> Step {
-    let target = "/var/backups/etcd-$(date +%Y%m%dT%H%M%S)";
-    let save = if etcd.has_v3_api() {
-        format!("etcdctl snapshot save {target}.db")
-    } else {
-        format!("etcdctl backup --data-dir {} --backup-dir {target}", shell_word(data_dir))
-    };
+fn health(etcd: Etcd) -> Condition {
+    Condition::Healthy(ETCD.name, Probe::EtcdMember(etcd))
+}
+
+fn clearing(host: &Host) -> [Action; 2] {
+    [Action::StopIfThere(ETCD.name), EtcdAction::SetDataAside(host.etcd_data_dir.clone()).into()]
+}
+
+pub(super) fn snapshot(via: &str, etcd: Etcd, data_dir: &str, source: SnapshotSource) -> Step {
     (Step::on(via, "Take a snapshot of etcd"))
-        .note("Keep a copy off the host. It holds all of the cluster's data.")
-        .run("mkdir -p /var/backups")
-        .run(with_etcdctl(&save))
-}
-
-fn members_are(peer_urls: &[String]) -> String {
-    let count = peer_urls.len();
-    let patterns: String = peer_urls.iter().map(|url| format!(" -e {}", shell_string(url))).collect();
-    with_etcdctl(&format!("[ $({LIST} | wc -l) = {count} ] && [ $({LIST} | grep -cF{patterns}) = {count} ]"))
-}
-
-/// Shell text that prints a member's line. A member that has not started has no name yet, but has its URL.
-fn entry(peer_url: &str) -> String {
-    format!("{LIST} | grep -F {}", shell_string(peer_url))
-}
-
-fn id(peer_url: &str) -> String {
-    format!("$({} | grep -o \"^[0-9a-f]*\")", entry(peer_url))
-}
-
-fn peer_urls(etcd: Etcd, host: &Host) -> String {
-    format!("{}{}", if etcd.has_v3_api() { "--peer-urls=" } else { "" }, shell_string(&host.etcd_peer_url()))
+        .note("It goes to /var/backups. Keep a copy off the host. It holds all of the cluster's data.")
+        .run(EtcdAction::Snapshot { etcd, data_dir: data_dir.to_owned(), source })
 }

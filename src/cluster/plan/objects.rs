@@ -1,15 +1,14 @@
 //! The steps for API objects.
 
-use super::Step;
-use super::commands::{self, KUBECTL};
+use super::action::ApiAction;
 use super::rollout::{Change, Rollout};
-use crate::cluster::render::manifest::Object;
+use super::{Step, units};
 
 impl Rollout<'_> {
+    /// Acts once.
     pub(super) fn apply_objects(&mut self) {
-        let change = self.change;
-        if change.new.files.keys().any(|path| path.starts_with("cluster/") && change.has_changed(path)) {
-            self.steps.push(commands::apply_objects());
+        if std::mem::take(&mut self.objects_are_stale) {
+            self.steps.push(units::apply_objects());
         }
     }
 
@@ -19,11 +18,14 @@ impl Rollout<'_> {
         // A node goes once it has stopped. Deleting a namespace would delete everything in it.
         let gone =
             old.objects.difference(&new.objects).filter(|gone| !matches!(&*gone.kind, "Node" | "Namespace"));
-        let run = gone.map(|Object { kind, name, namespace }| {
-            let scope = namespace.as_ref().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
-            format!("{KUBECTL} delete {} {name}{scope} --ignore-not-found", kind.to_lowercase())
-        });
-        self.steps
-            .push_if_needed(Step::here("Remove the API objects that the spec no longer has").run_all(run));
+        let step = Step::here("Remove the API objects that the spec no longer has");
+        self.steps.push_if_needed(step.run_all(gone.cloned().map(ApiAction::Delete)));
+    }
+
+    pub(super) fn uncordon(&mut self) {
+        let nodes = self.change.facts.iter().flat_map(|facts| &facts.cordoned);
+        let staying = nodes.filter(|node| self.cluster.host(node).is_some()).cloned();
+        let step = Step::here("Let pods back onto the nodes that an earlier run drained");
+        self.steps.push_if_needed(step.run_all(staying.map(ApiAction::Uncordon)));
     }
 }

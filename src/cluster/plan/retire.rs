@@ -2,15 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Step;
-use super::commands::{KUBECTL, LET_KUBELET_NOTICE, systemctl};
+use super::action::{Action, ApiAction, PodAction};
 use super::rollout::{Change, Rollout};
-use crate::cluster::render::services::{APISERVER, CONTROL_PLANE, ETCD, KUBELET, PROXY, Service};
+use super::{Health, Step};
+use crate::cluster::render::kubeadm::manifest_path;
+use crate::cluster::render::services::{
+    APISERVER, APISERVER_GRACE, CONTROL_PLANE, ETCD, KUBELET, PROXY, Service,
+};
 use crate::cluster::spec::Install;
 
 pub(super) const SKIP_IF_GONE: &str = "Skip this if the machine is gone.";
 
-/// By host, the names of the services that it runs no more. etcd members leave in steps of their own.
+/// By host, the names of the services that it runs no more.
 type Leaving<'a> = BTreeMap<&'a str, Vec<&'a str>>;
 
 impl<'a> Rollout<'a> {
@@ -30,15 +33,13 @@ impl<'a> Rollout<'a> {
         if cluster.install == Install::Kubeadm && !cluster.has_proxy && !that_ran(&leaving, PROXY).is_empty()
         {
             // While the ConfigMap exists, `kubeadm upgrade` installs kube-proxy again.
-            let delete =
-                format!("{KUBECTL} -n kube-system delete daemonset,configmap kube-proxy --ignore-not-found");
-            self.steps.push(Step::here("Remove kube-proxy").run(delete));
+            self.steps.push(Step::here("Remove kube-proxy").run(ApiAction::DeleteProxy));
         }
         let nodes = that_ran(&leaving, KUBELET);
         if !nodes.is_empty() {
             let note = "A certificate cannot be revoked: until it expires, a copy of a node's key can register that node again. \
                         If the machine is not trusted any more, run `clustergen certs rotate ca`.";
-            let run = nodes.iter().map(|node| format!("{KUBECTL} delete node {node} --ignore-not-found"));
+            let run = nodes.iter().map(|node| ApiAction::DeleteNode((*node).to_owned()));
             self.steps.push(Step::here("Forget the removed nodes").note(note).run_all(run));
         }
         let control_planes = that_ran(&leaving, APISERVER);
@@ -62,11 +63,15 @@ impl<'a> Rollout<'a> {
     }
 
     fn leaving(&self) -> Leaving<'a> {
-        let Change { old, new, .. } = self.change;
+        let Change { old, new, members, .. } = self.change;
+        // etcd members leave in steps of their own.
+        let is_member =
+            |host: &str| members.removed.iter().chain(self.late_leavers()).any(|(member, _)| member == host);
         let mut leaving = Leaving::new();
         for (host, records) in &old.services {
             let names = records.iter().map(|record| record.name.as_str());
-            for name in names.filter(|name| *name != ETCD.name && new.service(host, name).is_none()) {
+            let names = names.filter(|name| *name != ETCD.name || !is_member(host));
+            for name in names.filter(|name| new.service(host, name).is_none()) {
                 leaving.entry(host).or_default().push(name);
             }
         }
@@ -78,45 +83,51 @@ impl<'a> Rollout<'a> {
         let is_due = |host: &str| is_due(host) && !wiped.contains(host);
         let mut leaving = self.leaving();
         leaving.retain(|host, _| is_due(host));
-        let nodes = that_ran(&leaving, KUBELET);
-        if !nodes.is_empty() {
-            // All are cordoned first, so that no pod moves twice.
-            let step = Step::here("Move the pods off the nodes that leave").note(SKIP_IF_GONE).optional();
-            let cordon = (nodes.len() > 1).then_some("cordon");
-            let commands = cordon.into_iter().chain(["drain --ignore-daemonsets --timeout=5m"]);
-            let run = commands
-                .flat_map(|command| nodes.iter().map(move |node| format!("{KUBECTL} {command} {node}")));
-            self.steps.push(step.run_all(run));
-        }
-        for (host, services) in leaving {
-            let step = Step::on(host, "Stop what it no longer runs").run_all(self.stop_commands(services));
+        let mut nodes = that_ran(&leaving, KUBELET);
+        // The pods of a kubelet that is gone never end.
+        let facts = self.change.facts;
+        nodes.retain(|node| facts.is_none_or(|facts| facts.of(node, KUBELET.name).health > Health::Stopped));
+        // All are cordoned first, so that no pod moves twice.
+        let cordons =
+            nodes.iter().filter(|_| nodes.len() > 1).map(|&node| ApiAction::Cordon(node.to_owned()));
+        let step = Step::here("Move the pods off the nodes that leave")
+            .note(self.by_hand(SKIP_IF_GONE))
+            .run_all(cordons);
+        let step = step.run_all(nodes.iter().map(|&node| ApiAction::Drain(node.to_owned())));
+        self.steps.push_if_needed(Step { optional: facts.is_none(), ..step });
+        for (host, mut services) in leaving {
+            services.retain(|name| facts.is_none_or(|facts| facts.of(host, name).health != Health::Absent));
+            let step =
+                Step::on(host, "Stop what it no longer runs").together().run_all(self.stopping(services));
             self.push_unless_gone(host, step);
         }
         for host in old.services.keys().filter(|host| is_due(host)) {
             let remove = self.change.gone_from(host).map(str::to_owned).collect();
-            let step = Step::on(host, "Remove files that nothing reads any more");
+            let step = Step::on(host, "Remove files that nothing reads any more").together();
             self.push_unless_gone(host, Step { remove, ..step });
         }
     }
 
-    fn stop_commands(&self, mut units: Vec<&str>) -> Vec<String> {
-        let mut commands = Vec::new();
+    fn stopping(&self, mut units: Vec<&str>) -> Vec<Action> {
+        let mut actions = Vec::new();
         if self.cluster.install == Install::Kubeadm {
-            let pods = units.extract_if(.., |name| CONTROL_PLANE.iter().any(|pod| pod.name == *name));
-            commands.extend(pods.map(|pod| format!("rm -f /etc/kubernetes/manifests/{pod}.yaml")));
-            units.retain(|name| *name != PROXY.name);
-            if !commands.is_empty() && units.contains(&KUBELET.name) {
-                // It is the kubelet that stops those pods.
-                commands.push(LET_KUBELET_NOTICE.into());
-            }
+            let pods = Vec::from_iter(
+                CONTROL_PLANE.map(|pod| pod.name).into_iter().filter(|pod| units.contains(pod)),
+            );
+            units.retain(|name| *name != PROXY.name && !pods.contains(name));
+            actions.extend(pods.iter().map(|pod| Action::RemoveFile(manifest_path(pod))));
+            actions.extend(pods.into_iter().map(|pod| PodAction::Stop(pod).into()));
+        } else if units.contains(&APISERVER.name) {
+            actions.push(Action::BeginShutdown(APISERVER.name, APISERVER_GRACE));
         }
-        commands.extend(systemctl("disable --now", units));
-        commands
+        actions.extend(Action::systemctl("disable --now", units));
+        actions
     }
 
     fn push_unless_gone(&mut self, host: &str, step: Step) {
         let stays = self.cluster.host(host).is_some();
-        self.steps.push_if_needed(if stays { step } else { step.optional().note(SKIP_IF_GONE) });
+        let step = if stays { step } else { step.optional().note(self.by_hand(SKIP_IF_GONE)) };
+        self.steps.push_if_needed(step);
     }
 
     /// Who needs a new kubeconfig, and who keeps an access that the spec has taken away.

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::commands::{self, LET_BALANCER_NOTICE, RELOAD_UNITS};
-use super::{Step, Steps};
+use super::action::Action;
+use super::units::{self, LET_BALANCER_NOTICE};
+use super::{Facts, Health, Need, Step, Steps};
 
 use crate::cluster::keys::{Authority, Keyset, Secret};
 use crate::cluster::lock::{Lock, LockedCluster, MemberChanges};
@@ -29,20 +30,11 @@ pub struct Change<'a> {
     pub members: &'a MemberChanges,
     /// Hosts that lost their disks, and so have no files and run nothing.
     pub wiped: &'a BTreeSet<String>,
-    /// etcd's certificates have expired, so its members cannot be expected to reach each other.
-    pub etcd_has_expired: bool,
+    /// etcd's members cannot be expected to reach each other, as when their certificates have expired.
+    pub etcd_is_down: bool,
     pub encrypted_resources: &'a [String],
-}
-
-/// What one service on one host needs.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Need {
-    Nothing,
-    /// A file that it reads has changed.
-    Restart,
-    Reconfigure,
-    Upgrade,
-    Start,
+    /// If the old side is what the hosts hold, and no render.
+    pub facts: Option<&'a Facts>,
 }
 
 pub(super) struct Rollout<'a> {
@@ -55,6 +47,7 @@ pub(super) struct Rollout<'a> {
     /// By host: the changed files that no step has copied yet.
     undelivered: BTreeMap<&'a str, BTreeSet<&'a str>>,
     balancer_is_stale: bool,
+    pub objects_are_stale: bool,
 }
 
 /// Servers go before their clients, and what is new starts before what it replaces stops.
@@ -73,14 +66,20 @@ pub fn rollout(change: &Change<'_>) -> Vec<Step> {
         steps: Steps::default(),
         undelivered: undelivered.collect(),
         balancer_is_stale: change.has_changed(BALANCER_PATH),
+        objects_are_stale: change
+            .new
+            .files
+            .keys()
+            .any(|path| path.starts_with("cluster/") && change.has_changed(path)),
     };
     rollout.new_endpoint();
     rollout.before_rotation();
     rollout.remove_members();
     rollout.retire_predecessors();
+    rollout.new_addresses(true);
     rollout.on_every_host(&change.rendered.starting(Start::BeforeEtcd));
     rollout.update_members();
-    rollout.new_addresses();
+    rollout.new_addresses(false);
     rollout.on_every_host(&change.rendered.starting(Start::BeforeControlPlane));
     match change.cluster.install {
         Install::Systemd => {
@@ -95,8 +94,10 @@ pub fn rollout(change: &Change<'_>) -> Vec<Step> {
         }
     }
     rollout.on_every_host(&change.rendered.starting(Start::AfterNodes));
+    rollout.uncordon();
     rollout.mark_nodes();
     rollout.delete_objects();
+    rollout.remove_late_leavers();
     rollout.retire();
     rollout.copy_the_rest();
     rollout.after_rotation();
@@ -112,6 +113,7 @@ pub fn unknown_render(
     members: &MemberChanges,
 ) -> Manifest {
     let mut services = new.services.clone();
+    services.retain(|host, _| old_lock.cluster.hosts.contains_key(host));
     for (host, records) in &mut services {
         records.retain(|record| record.name != ETCD.name || !members.added.contains(host));
         for record in records {
@@ -150,7 +152,12 @@ impl Change<'_> {
 
 impl<'a> Rollout<'a> {
     pub(super) fn need(&self, host: &Host, service: &Service) -> Need {
-        let (Change { old, new, wiped, .. }, host) = (self.change, &host.name);
+        let (Change { old, new, wiped, facts, .. }, host) = (self.change, &host.name);
+        if let Some(facts) = facts {
+            return new
+                .service(host, service.name)
+                .map_or(Need::Nothing, |_| facts.of(host, service.name).need);
+        }
         let runs_the_same = || old.running_settings(host, service) == new.running_settings(host, service);
         let before = old.service(host, service.name).filter(|_| !wiped.contains(host));
         match (before, new.service(host, service.name)) {
@@ -161,6 +168,45 @@ impl<'a> Rollout<'a> {
             (Some(old), Some(new)) if old.inputs != new.inputs => Need::Restart,
             _ => Need::Nothing,
         }
+    }
+
+    /// Steps that come from two renders take everything to work.
+    pub(super) fn health(&self, host: &Host, service: &Service) -> Health {
+        self.change.facts.map_or(Health::Healthy, |facts| facts.of(&host.name, service.name).health)
+    }
+
+    pub(super) fn was_begun(&self, host: &Host, service: &Service) -> bool {
+        self.change.facts.is_some_and(|facts| facts.of(&host.name, service.name).was_begun)
+    }
+
+    pub(super) fn can_reach(&self, host: &str) -> bool {
+        self.change.facts.is_none_or(|facts| facts.reaches(host))
+    }
+
+    /// A repair comes before anything that works is stopped.
+    pub(super) fn unwell_first<'h>(
+        &self,
+        hosts: impl Iterator<Item = &'h Host>,
+        service: &Service,
+    ) -> Vec<&'h Host> {
+        let mut hosts: Vec<&Host> = hosts.collect();
+        hosts.sort_by_key(|host| self.health(host, service));
+        hosts
+    }
+
+    /// Whether the old files are known to have worked, and no new program or data stands in their way.
+    pub(super) fn can_undo(&self, host: &Host, services: &[&Service]) -> bool {
+        let worked = |service: &Service| {
+            self.health(host, service) == Health::Healthy || self.was_begun(host, service)
+        };
+        self.change.facts.is_some()
+            && !self.change.etcd_is_down
+            && services.iter().all(|service| self.need(host, service) <= Need::Reconfigure && worked(service))
+    }
+
+    /// A note for whoever follows the steps by hand.
+    pub(super) fn by_hand<'n>(&self, note: &'n str) -> &'n str {
+        if self.change.facts.is_some() { "" } else { note }
     }
 
     /// The changed files of these services that no earlier step has copied.
@@ -180,11 +226,13 @@ impl<'a> Rollout<'a> {
         // its own old flags would not start.
         let controllers_wait =
             self.change.is_minor_upgrade() && self.reaches(Secret::Authority(Authority::Cluster)).is_none();
-        let mut hosts = self.cluster.hosts_with(Role::ControlPlane).peekable();
+        let mut hosts =
+            self.unwell_first(self.cluster.hosts_with(Role::ControlPlane), APISERVER).into_iter().peekable();
         while let Some(host) = hosts.next() {
             let beside: &[&Service] = if controllers_wait { &[] } else { &CONTROLLERS };
             if let Some(step) = self.unit_step(host, &[APISERVER], beside) {
-                let another_follows = hosts.peek().is_some();
+                let another_follows =
+                    hosts.peek().is_some_and(|next| self.need(next, APISERVER) != Need::Start);
                 self.steps.push(if another_follows { step.check(LET_BALANCER_NOTICE) } else { step });
                 self.update_balancer();
             }
@@ -199,7 +247,10 @@ impl<'a> Rollout<'a> {
     }
 
     fn on_every_host(&mut self, services: &[&Service]) {
-        self.cluster.hosts.iter().for_each(|host| self.push_units(host, services));
+        // Control planes go one at a time, so the workers' batches are not broken up by them.
+        let mut hosts: Vec<&Host> = self.cluster.hosts.iter().collect();
+        hosts.sort_by_key(|host| !host.has(Role::ControlPlane));
+        hosts.into_iter().for_each(|host| self.push_units(host, services));
     }
 
     fn push_units(&mut self, host: &Host, services: &[&Service]) {
@@ -225,38 +276,52 @@ impl<'a> Rollout<'a> {
         let verb = if new.len() == units.len() { "Start" } else { "Restart" };
         let step =
             Step::about(verb, &host.name, &units).copy(self.take_files(host, &[&due, beside].concat()));
-        let mut step = reloading_units(step).systemctl("enable", &new);
-        if due.contains(&KUBELET) && step.copy.contains(&format!("{}.crt", Leaf::KUBELET_CLIENT.stem())) {
-            let settings = cluster.settings_on(host, Program::Kubelet);
-            step.run.extend(commands::forget_rotated_certificate(&settings));
+        let step = Step { together: new.len() == units.len(), ..step };
+        let mut step = match self.change.facts {
+            // An interrupted run may have copied the unit, and somebody may have disabled it.
+            Some(_) => step.run(Action::ReloadUnits).systemctl("enable", &units),
+            None => reloading_units(step).systemctl("enable", &new),
+        };
+        let is_reissued = step.copy.contains(&format!("{}.crt", Leaf::KUBELET_CLIENT.stem()));
+        if due.contains(&KUBELET) && (is_reissued || self.was_begun(host, KUBELET)) {
+            step.run.extend(units::forget_rotated_certificate(&cluster.settings_on(host, Program::Kubelet)));
         }
         step = step.restart(&units);
+        if self.can_undo(host, &due) {
+            step = step.undone_by_restart(&units);
+        }
         for unit in units {
             let need = self.need(host, unit.service);
-            if matches!(need, Need::Start | Need::Upgrade) {
+            if need >= Need::Upgrade {
                 step = step.needs_programs(unit);
             }
             step = step.check_health(&[unit]);
             if unit.service == KUBELET {
-                let note = if need == Need::Upgrade { self.drain_note() } else { "" };
-                step = step.note(note).check(commands::node_reaches_api(cluster));
+                step = if need == Need::Upgrade { self.draining(step) } else { step }
+                    .check(units::node_reaches_api(cluster));
             }
         }
         Some(step)
     }
 
-    pub(super) fn drain_note(&self) -> &'static str {
-        if self.change.is_minor_upgrade() {
-            "A new minor release may restart containers: `kubectl drain` each node first, and uncordon it after."
-        } else {
-            ""
-        }
+    /// For the step that upgrades a kubelet.
+    pub(super) fn draining(&self, step: Step) -> Step {
+        let note = match self.change.facts {
+            _ if !self.change.is_minor_upgrade() => return step,
+            Some(_) => "A new minor release may restart containers, so each node is drained first.",
+            None => {
+                "A new minor release may restart containers: `kubectl drain` each node first, and uncordon it after."
+            }
+        };
+        Step { drains: true, ..step.note(note) }
     }
 
     /// Acts once. Its moment is when the first apiserver answers where the new config says, and the others still run.
     pub(super) fn update_balancer(&mut self) {
         if std::mem::take(&mut self.balancer_is_stale) {
-            self.steps.push(commands::load_balancer("Update the load balancer"));
+            let step = units::load_balancer("Update the load balancer");
+            let enable = self.change.facts.and(Action::systemctl("enable", ["haproxy"]));
+            self.steps.push(step.run_all(enable));
         }
     }
 
@@ -283,13 +348,15 @@ impl<'a> Rollout<'a> {
         self.steps.push(Step::here(format!("See that {new} leads to the control planes")).note(note));
     }
 
-    /// etcd members have moved by now, each at its own moment.
-    fn new_addresses(&mut self) {
+    /// A host that joins etcd needs its address before that. Members that stay move each at its own moment.
+    fn new_addresses(&mut self, joins_etcd: bool) {
         let Change { cluster, old_lock, members, .. } = self.change;
         let note = "Where you can, keep the old address beside it until these steps are done.";
         for Host { name, address, .. } in &cluster.hosts {
             let has_moved = members.moved.iter().any(|(moved, _)| moved == name);
-            if !has_moved && old_lock.cluster.hosts.get(name).is_some_and(|old| old != address) {
+            let is_due =
+                !has_moved && members.added.contains(name) == joins_etcd && self.change.facts.is_none();
+            if is_due && old_lock.cluster.hosts.get(name).is_some_and(|old| old != address) {
                 self.steps.push(Step::on(name, format!("Give the machine the address {address}")).note(note));
             }
         }
@@ -298,7 +365,7 @@ impl<'a> Rollout<'a> {
     fn copy_the_rest(&mut self) {
         for host in &self.cluster.hosts {
             let files = self.take_paths(host, |_| true);
-            let step = Step::on(&host.name, "Update files that need no restart").copy(files);
+            let step = Step::on(&host.name, "Update files that need no restart").together().copy(files);
             self.steps.push_if_needed(reloading_units(step));
         }
     }
@@ -306,5 +373,5 @@ impl<'a> Rollout<'a> {
 
 fn reloading_units(step: Step) -> Step {
     let is_unit = |path: &String| path.ends_with(".service") || path.starts_with(UNITS);
-    if step.copy.iter().any(is_unit) { step.run(RELOAD_UNITS) } else { step }
+    if step.copy.iter().any(is_unit) { step.run(Action::ReloadUnits) } else { step }
 }

@@ -1,13 +1,12 @@
 //! What a rotation needs beyond new files and restarts.
 
-use super::Step;
-use super::commands::{KUBECTL, until};
-use super::rollout::{Change, Need, Rollout};
-use crate::base::quote::shell_word;
+use super::action::{ApiAction, Condition};
+use super::rollout::{Change, Rollout};
+use super::{Need, Step};
 use crate::cluster::keys::{Authority, Secret, Stage};
-use crate::cluster::render::services::APISERVER;
-use crate::cluster::render::{ENCRYPTION_PATH, SERVICE_ACCOUNT_KEYS};
-use crate::cluster::spec::Role;
+use crate::cluster::render::SERVICE_ACCOUNT_KEYS;
+use crate::cluster::render::services::{APISERVER, PROXY};
+use crate::cluster::spec::{Install, Role};
 
 const CLUSTER_CA: Secret = Secret::Authority(Authority::Cluster);
 
@@ -26,11 +25,18 @@ impl Rollout<'_> {
 
     /// Going back to the start drops a key too, and it may have been used meanwhile.
     fn drops(&self, secret: Secret) -> bool {
-        matches!(self.reaches(secret), Some(Stage::DropOld | Stage::NotStarted))
+        let [old, new] = self.change.keys(secret);
+        old.zip(new).is_some_and(|(old, new)| !old.is_within(new))
+    }
+
+    fn adds(&self, secret: Secret) -> bool {
+        let [old, new] = self.change.keys(secret);
+        old.zip(new).is_some_and(|(old, new)| !new.is_within(old))
     }
 
     pub(super) fn before_rotation(&mut self) {
-        for secret in Secret::ALL {
+        // Whoever has read the hosts knows their stages.
+        for secret in Secret::ALL.into_iter().filter(|_| self.change.facts.is_none()) {
             match secret {
                 // `trust-both` suits a host at any stage.
                 _ if self.reaches(secret).is_none_or(|stage| stage == Stage::TrustBoth) => {}
@@ -58,8 +64,12 @@ impl Rollout<'_> {
         let Change { cluster, old, new, wiped, .. } = self.change;
         for host in cluster.hosts.iter().filter(|host| !wiped.contains(&host.name)) {
             if let Some((old, new)) = old.file_on(&host.name, path).zip(new.file_on(&host.name, path)) {
-                let patterns = shell_word(&format!("^({}|{})", old.digest, new.digest)).into_owned();
-                self.push_stage_check(&host.name, secret, format!("sha256sum {path} | grep -E {patterns}"));
+                let digests = [old.digest.clone(), new.digest.clone()];
+                self.push_stage_check(
+                    &host.name,
+                    secret,
+                    Condition::HoldsOneOf { path: path.to_owned(), digests },
+                );
             }
         }
     }
@@ -69,13 +79,11 @@ impl Rollout<'_> {
         let active = self.change.new_lock.keys.get(Secret::Encryption.name()).map_or("", |keys| &keys.active);
         // Every apiserver reads what is stored in the clear, which has no name.
         let name = active.split_once(':').map(|(_provider, name)| name).filter(|name| !name.is_empty());
-        let first_key = format!("grep -m 1 -E 'name:|identity:' {ENCRYPTION_PATH}");
-        let check = match (name.map(shell_word), self.drops(Secret::Encryption)) {
-            (Some(name), true) => format!("{first_key} | grep -F -e {name}"),
-            (Some(name), false) => format!("grep 'name:' {ENCRYPTION_PATH} | grep -F -e {name}"),
-            (None, true) => format!("[ ! -e {ENCRYPTION_PATH} ] || {first_key} | grep identity:"),
-            (None, false) => return,
-        };
+        let is_first = self.drops(Secret::Encryption);
+        if name.is_none() && !is_first {
+            return;
+        }
+        let check = Condition::HasEncryptionKey { name: name.map(str::to_owned), is_first };
         for host in self.cluster.hosts_with(Role::ControlPlane) {
             if self.need(host, APISERVER) != Need::Start {
                 self.push_stage_check(&host.name, Secret::Encryption, check.clone());
@@ -83,7 +91,7 @@ impl Rollout<'_> {
         }
     }
 
-    fn push_stage_check(&mut self, host: &str, secret: Secret, check: String) {
+    fn push_stage_check(&mut self, host: &str, secret: Secret, check: Condition) {
         let note = match self.reaches(secret) {
             Some(Stage::Switch) => {
                 "If one has not, stop: run the rotation with `--to trust-both`, then `--to not-started`, and begin again."
@@ -99,7 +107,8 @@ impl Rollout<'_> {
     fn rewrite_encrypted(&mut self) {
         let note = "What stays under the other key can never be read once that is dropped. Do not go on if this fails.";
         let step = Step::here("Store everything again under the key that stays").note(note);
-        self.steps.push(step.run_all(store_again(self.change.encrypted_resources)));
+        self.steps
+            .push(step.run_all(self.change.encrypted_resources.iter().cloned().map(ApiAction::StoreAgain)));
     }
 
     pub(super) fn after_rotation(&mut self) {
@@ -108,64 +117,53 @@ impl Rollout<'_> {
         }
         if self.drops(Secret::Encryption) {
             let note = "Earlier snapshots of etcd may need the dropped key, so take a new one.";
-            let read = |resource: &String| until(&format!("{} >/dev/null", get_all(resource)));
+
             let step = Step::here("See that everything can be read").note(note);
-            self.steps.push(step.check_all(self.change.encrypted_resources.iter().map(read)));
+            self.steps.push(
+                step.check_all(self.change.encrypted_resources.iter().cloned().map(ApiAction::ReadAll)),
+            );
         }
-        let [old, new] = [self.change.old_lock, self.change.new_lock].map(|lock| lock.stage(CLUSTER_CA));
-        if old == Stage::NotStarted && new != old {
+        if self.adds(CLUSTER_CA) {
             let note = "A pod reads the CA once, at its start. Before the next stage, restart every one that calls the API, \
                         and give the new ca.crt to whatever calls it from outside.";
+            let cas = self.change.keys(CLUSTER_CA)[1].map_or(1, |keys| keys.all().count());
+            self.restart_own_pods(Some(ApiAction::PodsGetCas(cas)));
             self.steps.push(Step::here("Restart the pods that call the API").note(note));
         }
         let drops_client_ca = self.drops(CLUSTER_CA) || self.drops(Secret::Authority(Authority::FrontProxy));
         if drops_client_ca && self.cluster.kubernetes.merges_aggregation_cas() {
             let note = "Apiservers only ever add CAs to this list, and they write it anew when it is gone.";
-            let map = "-n kube-system configmap extension-apiserver-authentication";
+
             let step = Step::here("Make aggregated APIs forget the dropped CA").note(note);
-            let step = step.run(until(&format!("{KUBECTL} delete {map} --wait=false")));
-            self.steps.push(step.check(until(&format!("{KUBECTL} get {map}"))));
+            self.steps.push(step.run(ApiAction::ForgetClientCas).check(ApiAction::ClientCasAreBack));
         }
         if self.switches(Secret::ServiceAccount) {
             self.replace_tokens();
+            self.restart_own_pods(None);
+        }
+    }
+
+    /// By hand, they are among the pods that a note asks to restart.
+    fn restart_own_pods(&mut self, after: Option<ApiAction>) {
+        let cluster = self.cluster;
+        let proxy =
+            (cluster.has_proxy && cluster.install == Install::Kubeadm).then_some(("daemonset", PROXY.name));
+        let own: Vec<_> =
+            proxy.into_iter().chain(cluster.has_dns.then_some(("deployment", "coredns"))).collect();
+        if self.change.facts.is_some() && !own.is_empty() {
+            let step = Step::here("Restart the cluster's own pods").run_all(after);
+            self.steps
+                .push(step.run_all(own.into_iter().map(|(kind, name)| ApiAction::RestartPods(kind, name))));
         }
     }
 
     fn replace_tokens(&mut self) {
         let note = "A kubelet may keep a mounted token for 24 hours, so wait that long before the next stage, or restart \
                     every pod that has one. \
-                    Tokens in Secrets do not: this has them signed again, and copies of the old ones stop working at once. \
-                    To avoid that gap, skip this, and replace each such Secret with a new one before the next stage.";
-        let list = format!(
-            "{KUBECTL} get secrets --all-namespaces --field-selector type=kubernetes.io/service-account-token \
-             -o jsonpath='{{range .items[*]}}-n {{.metadata.namespace}} {{.metadata.name}}{{\"\\n\"}}{{end}}'"
-        );
-        let clear = format!("xargs -r -L 1 {KUBECTL} patch secret -p '{{\"data\":{{\"token\":null}}}}'");
-        let step = Step::here("Replace the service-account tokens").note(note);
-        self.steps.push(step.run(format!("list=$({list}) && echo \"$list\" | {clear}")));
+                    Tokens in Secrets do not: this has them signed again, and copies of the old ones stop working at once.";
+        let way_round = " To avoid that gap, skip this, and replace each such Secret with a new one before the next stage.";
+        let note = [note, self.by_hand(way_round)].concat();
+        self.steps
+            .push(Step::here("Replace the service-account tokens").note(note).run(ApiAction::ReplaceTokens));
     }
-}
-
-/// Commands that have the apiserver encrypt these resources afresh. An empty patch does that, and unlike
-/// `replace` it cannot conflict with a writer. There is no time limit, because a large cluster takes long.
-pub fn store_again(encrypted_resources: &[String]) -> Vec<String> {
-    let command = |resource: &String| {
-        let (get, patch) = (get_all(resource), format!("{KUBECTL} patch -f - --type merge -p \"{{}}\""));
-        let rewrite =
-            format!("names=$({get} -o name) && {{ [ -z \"$names\" ] || {get} -o json | {patch}; }}");
-        let retried = format!("for try in 1 2 3 4 5; do {rewrite} && exit; sleep 2; done; exit 1");
-        format!("sh -c {}", shell_word(&retried))
-    };
-    encrypted_resources.iter().map(command).collect()
-}
-
-/// `resource` is as an EncryptionConfiguration names it, where `*.GROUP` and `*.*` stand for many.
-fn get_all(resource: &str) -> String {
-    let all = format!("{KUBECTL} api-resources --verbs=list,patch -o name");
-    let kinds = match resource.strip_prefix("*.") {
-        None => shell_word(resource).into_owned(),
-        Some("*") => format!("\"$({all} | paste -s -d , -)\""),
-        Some(group) => format!("\"$({all} --api-group={} | paste -s -d , -)\"", shell_word(group)),
-    };
-    format!("{KUBECTL} get {kinds} --all-namespaces")
 }

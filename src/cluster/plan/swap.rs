@@ -5,11 +5,12 @@
 
 use std::collections::BTreeSet;
 
-use super::commands::{self, KUBECTL, LET_BALANCER_NOTICE, LET_KUBELET_NOTICE, RELOAD_UNITS, until};
-use super::{Change, Marking, Order, Step, Steps, WHOLE_HOST, install, rollout};
-
-use crate::base::quote::shell_word;
+use super::action::{Action, ApiAction, Condition, EtcdAction, SnapshotSource};
+use super::units::{self, LET_BALANCER_NOTICE, LET_KUBELET_NOTICE};
+use super::{Change, Marking, Order, Step, Steps, install, members, rollout};
+use crate::cluster::keys::Authority;
 use crate::cluster::lock::{Lock, MemberChanges, OldCluster, Starter};
+use crate::cluster::pki::Leaf;
 use crate::cluster::render::manifest::{FileRecord, Manifest};
 use crate::cluster::render::services::{
     CONTROL_PLANE, ETCD, ETCDCTL_ENV, KUBELET, NODE, PROXY, Service, Start,
@@ -22,7 +23,6 @@ use crate::release::Program;
 const NODE_BINDING: &str = "clustergen:swap:nodes";
 /// The files in `cluster/` that give rights to hosts. The others can wait for the end.
 const GRANTS: [&str; 2] = ["-system-rbac.yaml", "-kubeadm-join.yaml"];
-const CURL: &str = "curl -s -m 5 --noproxy \"*\" -o /dev/null -g";
 
 struct Swap<'a> {
     cluster: &'a Cluster,
@@ -45,7 +45,7 @@ pub fn swap(cluster: &Cluster, lock: &Lock, rendered: &Rendered, old: &OldCluste
         swap.start(Start::BeforeControlPlane);
         swap.control_planes();
         swap.control_planes_become_nodes();
-        swap.steps.push(commands::apply_objects());
+        swap.steps.push(units::apply_objects());
         swap.mark_old_nodes();
         swap.new_workers();
         swap.start(Start::AfterNodes);
@@ -55,6 +55,24 @@ pub fn swap(cluster: &Cluster, lock: &Lock, rendered: &Rendered, old: &OldCluste
                 these steps again, and other changes to the cluster wait.";
     swap.steps.push(Step::here("Record that the swap is done").note(note));
     swap.steps.0
+}
+
+/// What the first step's note asks for, as far as a command can do it.
+pub fn snapshot_before_swap(cluster: &Cluster, lock: &Lock) -> Option<Step> {
+    let host = cluster.hosts_with(Role::Etcd).next()?;
+    let step = members::snapshot(
+        &host.name,
+        lock.cluster.etcd.version,
+        &host.etcd_data_dir,
+        SnapshotSource::MemberOrDisk,
+    );
+    let (ca, client) = (Authority::Etcd.stem(), Leaf::ETCD_HEALTHCHECK.stem());
+    Some(step.copy([
+        ETCDCTL_ENV.into(),
+        format!("{ca}.crt"),
+        format!("{client}.crt"),
+        format!("{client}.key"),
+    ]))
 }
 
 impl Swap<'_> {
@@ -71,22 +89,18 @@ impl Swap<'_> {
         for host in Order::ByRoles.of(self.cluster) {
             let step = Step::on(&host.name, "Put the programs in /usr/local/bin");
             let step = self.rendered.on(host, &units).into_iter().fold(step, Step::needs_programs);
-            let tests: Vec<String> =
-                step.programs.iter().map(|one| format!("test -x /usr/local/bin/{}", one.name)).collect();
-            if !tests.is_empty() {
-                self.steps.push(step.check(tests.join(" && ")));
+            let names: Vec<String> = step.programs.iter().map(|one| one.name.clone()).collect();
+            if !names.is_empty() {
+                self.steps.push(step.together().check(Condition::HasPrograms(names)));
             }
         }
         let is_grant = |path: &&String| GRANTS.iter().any(|ending| path.ends_with(ending));
         let grants = self.rendered.files.keys().filter(|path| path.starts_with("cluster/")).filter(is_grant);
-        let mut step = Step::here("Give the new certificates their rights")
-            .run_all(grants.map(|path| until(&format!("{KUBECTL} apply -f {path}"))));
-        if self.old.lacks_node_authorizer {
-            step = step.run(format!(
-                "{KUBECTL} create clusterrolebinding {NODE_BINDING} --clusterrole=system:node --group=system:nodes"
-            ));
-        }
-        self.steps.push(step);
+        let step = Step::here("Give the new certificates their rights")
+            .run_all(grants.map(|path| ApiAction::Apply(Some(path.clone()))));
+        self.steps.push(
+            step.run_all(self.old.lacks_node_authorizer.then_some(ApiAction::GrantNodes(NODE_BINDING))),
+        );
     }
 
     /// Copies the services' files, and ends whatever else would start them or overrule their units.
@@ -94,22 +108,25 @@ impl Swap<'_> {
         let units = self.rendered.on(host, services);
         let mut step = Step::on(&host.name, title).copy_files(&units);
         let mut waits = Vec::new();
-        for unit in commands::names(&units) {
+        for unit in units::names(&units) {
             match self.old.starter(&host.name, unit) {
                 Some(Starter::Unit { name, drop_ins }) => {
                     if *name != format!("{unit}.service") {
-                        step = step.run(format!("systemctl disable --now {}", shell_word(name)));
+                        step = step.run_all(Action::systemctl("disable --now", [name.as_str()]));
                     }
                     step.run.extend(drop_ins.iter().map(|path| disarm(path)));
                 }
                 Some(Starter::Pod { manifest, socket }) => {
                     // The kubelet reads every file in its folder whose name does not start with a dot.
                     let (folder, name) = manifest.rsplit_once('/').unwrap_or_default();
-                    step = step.run(set_aside(manifest, &format!("{folder}/.{name}.bak")));
-                    // Until the kubelet has noticed, the old pod would pass the new unit's check. 7 is "refused".
-                    let url = socket.as_ref().map(|socket| format!("http://{socket}"));
-                    let refuses = url.map(|url| until(&format!("{CURL} {}; [ $? = 7 ]", shell_word(&url))));
-                    waits.push(refuses.unwrap_or_else(|| LET_KUBELET_NOTICE.to_owned()));
+                    step = step.run(Action::SetAside {
+                        path: manifest.clone(),
+                        backup: format!("{folder}/.{name}.bak"),
+                    });
+                    // Until the kubelet has noticed, the old pod would pass the new unit's check.
+                    waits.push(
+                        socket.clone().map_or(LET_KUBELET_NOTICE, |socket| Condition::Refuses(socket).into()),
+                    );
                 }
                 None => {}
             }
@@ -132,7 +149,7 @@ impl Swap<'_> {
             if self.was_node(host) {
                 let step =
                     self.replace(host, "Swap the node's services", &NODE).note("Its pods keep running.");
-                self.steps.push(step.check(commands::node_reaches_api(self.cluster)));
+                self.steps.push(step.check(units::node_reaches_api(self.cluster)));
             }
         }
     }
@@ -155,7 +172,7 @@ impl Swap<'_> {
         let hosts: Vec<&Host> = self.cluster.hosts_with(Role::Worker).filter(is_new).collect();
         for host in &hosts {
             let step = self.replace(host, "Start the new worker", &NODE);
-            self.steps.push(step.check(commands::node_reaches_api(self.cluster)));
+            self.steps.push(step.check(units::node_reaches_api(self.cluster)));
         }
         self.steps.extend(Marking::of_new(self.cluster, hosts).step());
     }
@@ -189,29 +206,25 @@ impl Swap<'_> {
                 "Old and new members cannot talk to each other, so all stop before any starts. {pause}"
             );
             let step = self.stop_old(host, "Stop the old etcd", &[ETCD]).note(note.trim_end());
-            self.steps.push(step.run(RELOAD_UNITS).run("systemctl stop etcd"));
+            self.steps.push(step.run(Action::ReloadUnits).run_all(Action::systemctl("stop", [ETCD.name])));
         }
         for host in &members {
-            self.steps.push(Step::on(&host.name, "Start the new etcd").run("systemctl enable --now etcd"));
+            self.steps.push(
+                Step::on(&host.name, "Start the new etcd")
+                    .run_all(Action::systemctl("enable --now", [ETCD.name])),
+            );
         }
         self.steps.extend(install::check_etcd(self.rendered));
     }
 
     /// etcd keeps peer URLs in its data, where no file can change them.
-    fn move_member(&self, host: &Host) -> Option<String> {
-        let (old_url, name) = (shell_word(self.old.etcd.moving.get(&host.name)?), &host.etcd_name);
-        let new_url = shell_word(&host.etcd_peer_url()).into_owned();
-        // The member is on this very host, under a name that its certificate may not have.
-        let (variables, line, separator, url) = if self.lock.cluster.etcd.version.has_v3_api() {
-            let variables = format!("ETCDCTL_ENDPOINTS={old_url}; ETCDCTL_INSECURE_SKIP_TLS_VERIFY=true");
-            (variables, format!(", started, {name}, "), ',', format!("--peer-urls={new_url}"))
-        } else {
-            (format!("ETCDCTL_ENDPOINT={old_url}"), format!(" name={name} "), ':', new_url)
-        };
-        let id = format!("grep -F {} | cut -d{separator} -f1", shell_word(&line));
-        Some(format!(
-            "(set -a; . {ETCDCTL_ENV}; {variables}; etcdctl member update \"$(etcdctl member list | {id})\" {url})"
-        ))
+    fn move_member(&self, host: &Host) -> Option<Action> {
+        let (etcd, client_url) =
+            (self.lock.cluster.etcd.version, self.old.etcd.moving.get(&host.name)?.clone());
+        Some(
+            EtcdAction::MoveOwn { etcd, name: host.etcd_name.clone(), client_url, to: host.etcd_peer_url() }
+                .into(),
+        )
     }
 
     fn control_planes(&mut self) {
@@ -232,16 +245,12 @@ impl Swap<'_> {
     fn finish(&mut self) {
         if self.old.lacks_node_authorizer {
             let step = Step::here("Take back the nodes' wider rights");
-            self.steps.push(step.run(format!("{KUBECTL} delete clusterrolebinding {NODE_BINDING}")));
-        }
-        for host in &self.cluster.hosts {
-            let step = Step::on(&host.name, "Copy the files that need no restart");
-            self.steps.push(step.copy([WHOLE_HOST.to_owned()]));
+            self.steps.push(step.run(ApiAction::RevokeNodes(NODE_BINDING)));
         }
         let node = self.cluster.hosts.iter().find(|host| self.was_node(host));
         let step = Step::here("Check that the API reaches the nodes");
-        let step = step.check_all(node.map(|node| commands::api_reaches_node(&node.name)));
-        self.steps.push(step.check(format!("{KUBECTL} get nodes")));
+        let step = step.check_all(node.map(|node| ApiAction::ReachNode(node.name.clone())));
+        self.steps.push(step.check(ApiAction::ListNodes));
     }
 
     /// To kubeadm, the swap is an ordinary rollout in which every file and setting has changed.
@@ -273,8 +282,9 @@ impl Swap<'_> {
             rendered: self.rendered,
             members: &MemberChanges::default(),
             wiped: &BTreeSet::new(),
-            etcd_has_expired: false,
+            etcd_is_down: false,
             encrypted_resources: &[],
+            facts: None,
         };
         let note = "From the first control plane's step until its node's own, `kubectl logs` and `exec` fail for a \
                     kubelet that signs its own certificate.";
@@ -283,18 +293,10 @@ impl Swap<'_> {
     }
 }
 
-fn set_aside(path: &str, backup: &str) -> String {
-    let (path, backup) = (shell_word(path), shell_word(backup));
-    format!("[ ! -e {path} ] || mv {path} {backup}")
-}
-
 /// A package would bring its drop-in back, so that one is hidden behind an empty one of the same name.
-fn disarm(drop_in: &str) -> String {
+fn disarm(drop_in: &str) -> Action {
     match drop_in.split_once("/systemd/system/") {
-        Some((top, rest)) if top != "/etc" => {
-            let mask = format!("{UNITS}{rest}");
-            format!("echo '[Service]' | install -D -m 644 /dev/stdin {}", shell_word(&mask))
-        }
-        _ => set_aside(drop_in, &format!("{drop_in}.bak")),
+        Some((top, rest)) if top != "/etc" => Action::MaskDropIn(format!("{UNITS}{rest}")),
+        _ => Action::SetAside { path: drop_in.to_owned(), backup: format!("{drop_in}.bak") },
     }
 }

@@ -2,12 +2,12 @@
 
 use anstyle::Style;
 
-use super::{Site, Step, WHOLE_HOST};
+use super::{Printed, Site, Step, WHOLE_HOST};
 use crate::base::prose::{self, MOST_NAMED};
 use crate::base::text::printable;
 use crate::cluster::render::BALANCER_PATH;
 
-pub fn text(steps: &[Step]) -> String {
+pub fn text(steps: &[Printed]) -> String {
     let bold = Style::new().bold();
     let mut text = String::new();
     for (index, step) in steps.iter().enumerate() {
@@ -29,8 +29,29 @@ pub fn text(steps: &[Step]) -> String {
     text
 }
 
+/// Without the commands, for steps that nobody has to type.
+pub fn outline(steps: &[Step]) -> String {
+    let bold = Style::new().bold();
+    let mut text = String::new();
+    for (index, step) in steps.iter().enumerate() {
+        let hosts =
+            if step.hosts.is_empty() { String::new() } else { format!(", on {}", prose::list(&step.hosts)) };
+        text += &format!("{bold}{}. {}{bold:#}{hosts}\n", index + 1, step.title);
+        let copied = step.copy.iter().map(|path| if path == WHOLE_HOST { "every file" } else { path });
+        let lines = [
+            ("note", (!step.note.is_empty()).then(|| step.note.clone())),
+            ("copy", (!step.copy.is_empty()).then(|| prose::list(copied))),
+            ("remove", (!step.remove.is_empty()).then(|| prose::list(&step.remove))),
+        ];
+        for (label, content) in lines {
+            text.extend(content.map(|content| format!("   {label:<8}{}\n", printable(&content))));
+        }
+    }
+    text
+}
+
 /// For the first start, which installs no programs and removes nothing.
-pub fn markdown(steps: &[Step]) -> String {
+pub fn markdown(steps: &[Printed]) -> String {
     let mut text = String::new();
     for (index, step) in steps.iter().enumerate() {
         text += &format!("### {}. {}{}\n\n", index + 1, step.title, site(step));
@@ -46,7 +67,7 @@ pub fn markdown(steps: &[Step]) -> String {
     text
 }
 
-fn copied(step: &Step, path: &str) -> String {
+fn copied(step: &Printed, path: &str) -> String {
     match step.on {
         Site::LoadBalancer => format!("{BALANCER_PATH} to {path}"),
         _ if path == WHOLE_HOST => "everything in hosts/NAME/ to /".into(),
@@ -54,7 +75,7 @@ fn copied(step: &Step, path: &str) -> String {
     }
 }
 
-fn site(step: &Step) -> String {
+fn site(step: &Printed) -> String {
     let hosts = prose::list(&step.hosts);
     match step.on {
         Site::Operator | Site::LoadBalancer => String::new(),

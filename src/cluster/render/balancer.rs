@@ -8,6 +8,9 @@ use crate::release::Program;
 
 pub const PATH: &str = "load-balancer/haproxy.cfg";
 
+/// Where it goes on the balancer.
+pub const CONFIG: &str = "/etc/haproxy/haproxy.cfg";
+
 pub fn haproxy(cluster: &Cluster) -> String {
     let control_planes = || cluster.hosts_with(Role::ControlPlane);
     let servers: Vec<_> = control_planes()

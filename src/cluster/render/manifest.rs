@@ -55,7 +55,7 @@ pub struct NodeRecord {
     pub other_settings: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Object {
     pub kind: String,
     pub name: String,
@@ -63,7 +63,7 @@ pub struct Object {
 }
 
 impl Object {
-    pub(super) fn of(object: &Value) -> Self {
+    pub fn of(object: &Value) -> Self {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let metadata = &object["metadata"];
         Self {
@@ -135,7 +135,7 @@ impl Manifest {
             services: services.collect(),
             files,
             nodes: nodes.collect(),
-            objects: rendered.objects.iter().cloned().collect(),
+            objects: rendered.objects.values().flatten().map(Object::of).collect(),
         }
     }
 

@@ -14,10 +14,11 @@ pub mod systemd;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use balancer::PATH as BALANCER_PATH;
+pub use balancer::{CONFIG as BALANCER_CONFIG, PATH as BALANCER_PATH};
 pub use kubeconfig::is_kubeconfig_path;
-use manifest::{NodeRecord, Object};
+use manifest::NodeRecord;
 use rayon::prelude::*;
+use serde_json::Value;
 pub use services::{ENCRYPTION_PATH, SERVICE_ACCOUNT_KEY, SERVICE_ACCOUNT_KEYS};
 use services::{Probe, Service, Start};
 pub use setup::Setup;
@@ -79,6 +80,10 @@ pub struct Installed {
     pub files: BTreeSet<String>,
     /// Those of the files whose change needs no restart, or shows in `settings`.
     pub inert_files: Vec<String>,
+    /// Those of the inert files that carry its flags or config.
+    pub settings_files: Vec<String>,
+    /// See `Service::grace`.
+    pub grace: Option<u32>,
     /// What kubeadm puts in a kubelet's `KUBELET_KUBEADM_ARGS`.
     pub kubeadm_args: Option<String>,
     /// Of a kubelet whose host has labels or taints.
@@ -93,7 +98,8 @@ pub struct Rendered {
     pub services: Vec<&'static Service>,
     /// By host, in start order.
     pub installed: BTreeMap<String, Vec<Installed>>,
-    pub objects: Vec<Object>,
+    /// The API objects, by their file's path in the output folder.
+    pub objects: BTreeMap<String, Vec<Value>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -124,8 +130,9 @@ pub fn files_with(inputs: Inputs<'_>, services: &[&'static Service]) -> Result<R
         rendered.installed.insert(host.name.clone(), installed);
     }
     for (name, objects) in objects::files(inputs.cluster) {
-        rendered.objects.extend(objects.iter().map(Object::of));
-        files.push((format!("cluster/{name}"), setup::yaml_documents(&objects)));
+        let path = format!("cluster/{name}");
+        files.push((path.clone(), setup::yaml_documents(&objects)));
+        rendered.objects.insert(path, objects);
     }
     for name in inputs.cluster.user_names() {
         let id = Request::user_id(name);

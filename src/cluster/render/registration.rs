@@ -13,7 +13,7 @@ pub(super) const TAINTS_FLAG: &str = "register-with-taints";
 pub(super) const TAINTS_FIELD: &str = "registerWithTaints";
 
 /// Labels and taints, as kubectl takes them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Marks {
     /// Each is `key=value`.
     pub labels: BTreeSet<String>,

@@ -29,6 +29,7 @@ pub struct Setup<'a> {
     /// By path on the host. A flag gets its path from the call that adds the file, so that none is left out.
     pub files: Vec<(String, Output)>,
     pub inert_files: Vec<String>,
+    pub settings_files: Vec<String>,
     pub kubeadm_args: Option<String>,
     health: Probe,
 }
@@ -57,6 +58,7 @@ impl<'a> Setup<'a> {
             config: None,
             files: Vec::new(),
             inert_files: Vec::new(),
+            settings_files: Vec::new(),
             kubeadm_args: None,
             health: Probe::UnitRuns,
         };
@@ -87,7 +89,14 @@ impl<'a> Setup<'a> {
         path
     }
 
-    /// Adds a file that only carries the flags or config, or that the program itself never reads.
+    /// Adds a file that only carries the flags or config.
+    pub fn settings_file(&mut self, path: impl Into<String>, output: Output) {
+        let path = path.into();
+        self.settings_files.push(path.clone());
+        self.inert_file(path, output);
+    }
+
+    /// Adds a file that the program itself never reads.
     pub fn inert_file(&mut self, path: impl Into<String>, output: Output) {
         let path = self.file(path, output);
         self.inert_files.push(path);
@@ -174,7 +183,7 @@ impl<'a> Setup<'a> {
 
     pub(super) fn write_config(&mut self) {
         if let Some((path, config)) = self.config.clone() {
-            self.inert_file(path, yaml_file(&Value::Object(config)));
+            self.settings_file(path, yaml_file(&Value::Object(config)));
         }
     }
 
@@ -206,6 +215,8 @@ impl<'a> Setup<'a> {
             health: self.health.clone(),
             files: self.files.iter().map(|(path, _)| path.clone()).collect(),
             inert_files: self.inert_files.clone(),
+            settings_files: self.settings_files.clone(),
+            grace: (self.service.grace)(self),
             kubeadm_args: self.kubeadm_args.clone(),
             node: self.node(),
         }

@@ -30,5 +30,5 @@ fn add(setup: &mut Setup<'_>, description: &str, after: &str, env_file: &str, ar
         "program": name,
         "arguments": arguments,
     });
-    setup.inert_file(format!("{UNITS}{name}.service"), Output::public(templates::render("unit", &values)));
+    setup.settings_file(format!("{UNITS}{name}.service"), Output::public(templates::render("unit", &values)));
 }

@@ -80,7 +80,7 @@ impl Arguments {
         let saved = proposal.saved()?;
         proposal.protect_store()?;
         let first_start = plan::install(&project.cluster, saved.inputs.locked, saved.rendered);
-        let first_start = export::steps_by_host(&first_start);
+        let by_host = export::steps_by_host(&first_start);
 
         let task = Task::new("Exporting");
         let (name, files): (_, Exported) = match self.form {
@@ -90,9 +90,8 @@ impl Arguments {
                 ("tar", archives.collect::<anyhow::Result<_>>()?)
             }
             Form::CloudInit => {
-                let files = hosts.map(|host| {
-                    (format!("{}.yaml", host.name), export::cloud_init(saved, host, &first_start))
-                });
+                let files = hosts
+                    .map(|host| (format!("{}.yaml", host.name), export::cloud_init(saved, host, &by_host)));
                 ("cloud-init", files.collect())
             }
             Form::Ansible => {

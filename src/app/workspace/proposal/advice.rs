@@ -19,7 +19,8 @@ impl Proposal<'_> {
     ) {
         if let Some(old) = &self.lock.cluster.pending_swap {
             self.report.first_start = false;
-            self.report.steps = plan::swap(&self.project.cluster, &self.lock, &self.rendered, old);
+            self.report.steps =
+                plan::printed(&plan::swap(&self.project.cluster, &self.lock, &self.rendered, old));
             return;
         }
         let Some(old_lock) = self.stored.lock.as_ref().filter(|_| !matches!(liveness, Liveness::NotStarted))
@@ -42,7 +43,7 @@ impl Proposal<'_> {
             }
         });
         self.report.first_start = false;
-        self.report.steps = plan::rollout(&plan::Change {
+        self.report.steps = plan::printed(&plan::rollout(&plan::Change {
             cluster: &self.project.cluster,
             old_lock,
             new_lock: &self.lock,
@@ -51,9 +52,10 @@ impl Proposal<'_> {
             rendered: &self.rendered,
             members,
             wiped,
-            etcd_has_expired,
+            etcd_is_down: etcd_has_expired,
             encrypted_resources: &self.store.encrypted_resources,
-        });
+            facts: None,
+        }));
     }
 
     pub(super) fn add_notes(&mut self) {

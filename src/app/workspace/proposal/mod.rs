@@ -18,7 +18,7 @@ use crate::cluster::export::Saved;
 use crate::cluster::keys::{Secret, Stage, Store};
 use crate::cluster::lock::{self, Liveness, Lock, LockedCluster, StoreRecord};
 use crate::cluster::pki::{self, KeyMaker, Leaf, Renewal};
-use crate::cluster::plan::{self, FileChange, Step};
+use crate::cluster::plan::{self, FileChange, Printed};
 use crate::cluster::render::manifest::{FileRecord, Manifest};
 use crate::cluster::render::{self, Inputs, Rendered};
 use crate::cluster::spec::Role;
@@ -44,7 +44,7 @@ pub struct ChangesAndSteps {
     /// The steps are those of the first start.
     pub first_start: bool,
     pub changes: Vec<FileChange>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Printed>,
     pub notes: Vec<String>,
 }
 
@@ -125,7 +125,13 @@ impl<'a> Proposal<'a> {
         lock.revision = super::revision::of((&lock, &manifest), (stored.lock.as_ref(), old.as_ref()));
 
         let changes = plan::changes(old.as_ref().unwrap_or(&Manifest::default()), &manifest);
-        let report = ChangesAndSteps { version: 1, first_start: true, changes, steps: first_steps, notes };
+        let report = ChangesAndSteps {
+            version: 1,
+            first_start: true,
+            changes,
+            steps: plan::printed(&first_steps),
+            notes,
+        };
         let mut proposal = Self {
             project,
             stored,

@@ -12,7 +12,7 @@ pub(super) use pool::join_pool;
 use serde_json::{Value, json};
 
 use super::registration::TAINTS_FLAG;
-use super::services::{APISERVER, KUBELET, PROXY, runtime_endpoint};
+use super::services::{APISERVER, KUBELET, KUBELET_CONFIG, PROXY, Service, runtime_endpoint};
 use super::setup::{Setup, joined, yaml_documents, yaml_file};
 use super::{Inputs, Installed, Output};
 
@@ -23,10 +23,33 @@ use crate::release::{Kubernetes, Program};
 
 pub const CONFIG: &str = "/etc/kubernetes/kubeadm.yaml";
 pub const PATCHES: &str = "/etc/kubernetes/patches";
+pub const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
 const CRICTL_CONFIG: &str = "/etc/crictl.yaml";
 
 /// kubeadm's own drop-in passes these, or it takes them from `nodeRegistration`.
 const KUBELET_FLAGS_OF_KUBEADM: [&str; 3] = ["config", "kubeconfig", TAINTS_FLAG];
+
+pub fn manifest_path(pod: &str) -> String {
+    format!("/etc/kubernetes/manifests/{pod}.yaml")
+}
+
+/// The files that kubeadm makes for a service from our config. A service is there if its first one is.
+pub fn files_made_for(service: &Service) -> Vec<String> {
+    match service.program() {
+        Some(Program::Kubelet) => vec![KUBELET_CONFIG.into(), KUBELET_FLAGS.into()],
+        Some(Program::Proxy | Program::Etcd) | None => Vec::new(),
+        Some(_) => vec![manifest_path(service.name)],
+    }
+}
+
+/// The patch that tells joining nodes, through `cluster-info`, where the API is and which CAs to trust.
+pub fn cluster_info(url: &str, ca_data: &str) -> Value {
+    let kubeconfig = format!(
+        "apiVersion: v1\nkind: Config\nclusters:\n- name: \"\"\n  cluster:\n    server: {url}\n    \
+         certificate-authority-data: {ca_data}\n"
+    );
+    json!({ "data": { "kubeconfig": kubeconfig } })
+}
 
 pub fn install<'a>(inputs: Inputs<'a>, host: &'a Host, setups: &mut [Setup<'a>]) {
     match inputs.cluster.install {
@@ -39,8 +62,13 @@ pub fn install<'a>(inputs: Inputs<'a>, host: &'a Host, setups: &mut [Setup<'a>])
 /// kube-proxy as kubeadm's DaemonSet. It has no files, but a rollout must know when its config changes.
 pub fn proxy_addon(inputs: Inputs<'_>, host: &Host) -> Option<Installed> {
     let cluster = inputs.cluster;
-    (cluster.install == Install::Kubeadm && cluster.has_proxy && inputs.holder(host).is_first)
-        .then(|| Installed { files: BTreeSet::new(), ..Setup::new(inputs, host, PROXY).installed() })
+    (cluster.install == Install::Kubeadm && cluster.has_proxy && inputs.holder(host).is_first).then(|| {
+        Installed {
+            files: BTreeSet::new(),
+            settings_files: vec![CONFIG.into()],
+            ..Setup::new(inputs, host, PROXY).installed()
+        }
+    })
 }
 
 /// Beside systemd units, the config describes this very host, for `kubeadm certs` and `kubeadm init phase`.
@@ -77,9 +105,9 @@ fn take_over<'a>(inputs: Inputs<'a>, host: &'a Host, setups: &mut [Setup<'a>]) {
     // The steps restart static pods with crictl, which otherwise has to guess the socket.
     let crictl = yaml_file(&json!({ "runtime-endpoint": runtime_endpoint(kubelet) }));
     for setup in setups.iter_mut().filter(|setup| !setup.service.is_unit(Install::Kubeadm)) {
-        setup.inert_file(CONFIG, config.clone());
+        setup.settings_file(CONFIG, config.clone());
         for (path, patch) in &patches {
-            setup.inert_file(path, patch.clone());
+            setup.settings_file(path, patch.clone());
         }
         if setup.service == APISERVER {
             setup.beside(supply_what_kubeadm_would_make);

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Probe, Service, authentication};
+use crate::base::duration::go_seconds;
 use crate::cluster::keys::{Authority, EncryptionKey};
 use crate::cluster::pki::Leaf;
 use crate::cluster::render::setup::{Setup, joined, yaml_file};
@@ -16,10 +17,20 @@ pub const APISERVER: &Service = &Service {
     configure,
     unit: |setup| systemd::daemon(setup, "Kubernetes API server", "etcd.service"),
     health,
+    grace,
     ..Service::kubernetes(Program::Apiserver)
 };
 
 pub const ENCRYPTION_PATH: &str = "/etc/kubernetes/encryption.yaml";
+
+/// The seconds in which its ordinary requests end, once it has stopped listening.
+pub const APISERVER_GRACE: u32 = 3;
+
+/// Left alone, it waits a minute for its watches, which never end.
+fn grace(setup: &Setup<'_>) -> Option<u32> {
+    let delay = setup.value("shutdown-delay-duration").and_then(go_seconds).unwrap_or_default();
+    Some(APISERVER_GRACE.saturating_add(delay.ceil() as u32))
+}
 
 /// With a certificate, so that it also works where anonymous callers are refused.
 fn health(setup: &Setup<'_>, _: &Settings) -> Probe {
@@ -27,7 +38,8 @@ fn health(setup: &Setup<'_>, _: &Settings) -> Probe {
     // Until there were roles for the components, only administrators could ask /healthz.
     let older = if cluster.kubernetes.has_component_roles() { "healthz" } else { "version" };
     let path = if cluster.kubernetes.has_readyz() { "readyz" } else { older };
-    Probe::AsClient(&Leaf::APISERVER_TO_KUBELET, format!("https://{}/{path}", cluster.api_socket(setup.host)))
+    let url = format!("https://{}/{path}", cluster.api_socket(setup.host));
+    Probe::AsClient { stem: Leaf::APISERVER_TO_KUBELET.stem(), url }
 }
 
 fn configure(setup: &mut Setup<'_>, settings: &mut Settings) {

@@ -73,6 +73,6 @@ fn unit(setup: &mut Setup<'_>) {
         format!("ETCD_{}={}\n", name.to_uppercase().replace('-', "_"), quote::env_value(value))
     };
     let variables: String = setup.pairs().map(variable).collect();
-    setup.inert_file(ETCD_ENV, Output::with_notice(&variables));
+    setup.settings_file(ETCD_ENV, Output::with_notice(&variables));
     systemd::daemon_with_env(setup, "etcd key-value store", ETCD_ENV);
 }

@@ -22,7 +22,7 @@ pub const KUBELET: &Service = &Service {
     ..Service::kubernetes(Program::Kubelet)
 };
 
-const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
+pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 const CONTAINERD: &str = "unix:///run/containerd/containerd.sock";
 
 fn health(_: &Setup<'_>, settings: &Settings) -> Probe {

@@ -8,16 +8,16 @@ mod etcd;
 mod kubelet;
 mod proxy;
 
-pub use apiserver::{APISERVER, ENCRYPTION_PATH};
+pub use apiserver::{APISERVER, APISERVER_GRACE, ENCRYPTION_PATH};
 pub use authentication::{SERVICE_ACCOUNT_KEY, SERVICE_ACCOUNT_KEYS};
 pub use controllers::{CONTROLLER_MANAGER, SCHEDULER};
 pub use etcd::{ETCD, ETCD_ENV, ETCDCTL_ENV};
-pub use kubelet::{KUBELET, runtime_endpoint};
+pub use kubelet::{KUBELET, KUBELET_CONFIG, runtime_endpoint};
 pub use proxy::PROXY;
 
 use super::Setup;
 use crate::cluster::lock::LockedCluster;
-use crate::cluster::pki::{Holder, Leaf};
+use crate::cluster::pki::Holder;
 use crate::cluster::spec::{Cluster, Install, Settings};
 use crate::release::{Etcd, Program};
 
@@ -43,6 +43,8 @@ pub struct Service {
     pub unit: fn(&mut Setup<'_>),
     /// The `systemctl` command by which it takes up new files or a new version.
     pub restart: &'static str,
+    /// For one that lingers after a signal: the seconds that it needs, after which a second signal may end it.
+    pub grace: fn(&Setup<'_>) -> Option<u32>,
     pub health: fn(&Setup<'_>, &Settings) -> Probe,
 }
 
@@ -57,12 +59,15 @@ pub enum Start {
 }
 
 /// What shows, on its own host, that a service works.
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Probe {
     /// A URL on the loopback address answers.
     Local(String),
-    /// A URL answers the holder of this certificate.
-    AsClient(&'static Leaf, String),
+    /// A URL answers the holder of the certificate and key at `stem`.
+    AsClient {
+        stem: String,
+        url: String,
+    },
     EtcdMember(Etcd),
     /// Its unit is still active after a moment.
     UnitRuns,
@@ -84,6 +89,7 @@ impl Service {
             configure: |_, _| {},
             unit: |_| {},
             restart: "restart",
+            grace: |_| None,
             health: |_, _| Probe::UnitRuns,
         }
     }
