@@ -2,6 +2,7 @@
 
 pub mod export;
 pub mod keys;
+pub mod live;
 pub mod lock;
 mod named;
 pub mod origin;

@@ -6,4 +6,5 @@ questions! {
     Kubernetes in "rollout.toml":
     /// Apiservers add their CAs to the map that aggregated APIs read, where older ones overwrote it at their start.
     merges_aggregation_cas,
+    has_eviction_v1,
 }

@@ -3,6 +3,7 @@
 mod author;
 mod inspect;
 mod meters;
+mod operate;
 mod terminal;
 
 use std::io::{self, Write};
@@ -21,7 +22,7 @@ const BROKEN_PIPE: u8 = 141;
 #[command(
     version,
     about,
-    after_help = "Example:\n  clustergen init --control-plane cp1=192.0.2.11\n  clustergen render\n  clustergen lint"
+    after_help = "Example:\n  clustergen init --control-plane cp1=192.0.2.11\n  clustergen render\n  clustergen apply\n  clustergen lint"
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -32,6 +33,8 @@ struct Arguments {
 enum Command {
     #[command(flatten)]
     Author(author::Command),
+    #[command(flatten)]
+    Operate(operate::Command),
     #[command(flatten)]
     Inspect(inspect::Command),
 }
@@ -88,6 +91,7 @@ pub fn main() -> ExitCode {
     meters::show_on_a_terminal();
     let result = check_clock().and_then(|()| match command {
         Command::Author(command) => command.run(),
+        Command::Operate(command) => command.run(),
         Command::Inspect(command) => command.run(),
     });
     match result {

@@ -2,6 +2,7 @@
 
 pub mod certificates;
 pub mod diagnosis;
+pub mod failure;
 pub mod fixes;
 pub mod github;
 pub mod json;
@@ -9,6 +10,7 @@ pub mod overview;
 pub mod reference;
 pub mod sarif;
 mod sources;
+pub mod status;
 pub mod summary;
 pub mod text;
 

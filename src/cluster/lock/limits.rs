@@ -22,6 +22,15 @@ pub fn check(old: &LockedCluster, new: &LockedCluster, cluster: &Cluster) -> Res
     check_etcd(old, new)
 }
 
+impl LockedCluster {
+    /// For the cluster as its hosts run it, which may be many renders behind.
+    pub fn check_way_to(&self, new: &Self, cluster: &Cluster) -> Result<(), Refusal> {
+        let help =
+            "the hosts run this cluster, so undo the change, or apply the commits in between one by one";
+        check(self, new, cluster).or_else(|refusal| refuse(refusal.message, help))
+    }
+}
+
 fn unless_new(reason: String, help: &str) -> Result<(), Refusal> {
     refuse(reason, format!("{help}; or, if this cluster has never been started, pass --not-started"))
 }

@@ -6,10 +6,12 @@ mod lost;
 mod rotate;
 mod table;
 mod update;
+mod visitor;
 
 use clock::Moment;
 pub use table::{ADMIN_GROUP, Holder, Leaf, Request, requests};
 pub use update::{KeyMaker, Renewal};
+pub use visitor::visitor;
 
 use crate::cluster::keys::{Authority, Secret, Stage};
 

@@ -39,6 +39,8 @@ pub struct ServiceFacts {
     pub health: Health,
     /// An earlier run began to start it.
     pub was_begun: bool,
+    /// It runs an earlier minor release.
+    pub is_behind: bool,
 }
 
 #[derive(Debug, Default)]

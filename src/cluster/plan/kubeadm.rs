@@ -8,7 +8,7 @@ use crate::cluster::keys::{Authority, Secret};
 use crate::cluster::lock::LockedCluster;
 use crate::cluster::pki::Leaf;
 use crate::cluster::render::Rendered;
-use crate::cluster::render::kubeadm::{CONFIG, PATCHES, has_patches};
+use crate::cluster::render::kubeadm::{CONFIG, KUBELET_KUBECONFIG, PATCHES, has_patches};
 use crate::cluster::render::services::{APISERVER, CONTROL_PLANE as PODS, KUBELET, PROXY};
 use crate::cluster::spec::{Cluster, Host, Role};
 use crate::release::Program;
@@ -176,7 +176,7 @@ impl Rollout<'_> {
         let mut step = Step::on(&host.name, "Restart the kubelet").copy(self.take_files(host, &[KUBELET]));
         if need == Need::Upgrade {
             let release = cluster.kubernetes;
-            step = self.draining(step).needs("kubeadm", release).needs("kubelet", release);
+            step = self.draining(host, step).needs("kubeadm", release).needs("kubelet", release);
         }
         if need != Need::Restart || has_new_marks {
             let takes_patches = cluster.kubernetes.kubeadm_patches_kubelet();
@@ -190,7 +190,7 @@ impl Rollout<'_> {
             && !arguments.contains("--rotate-certificates=false")
         {
             // A kubelet that rotates prefers the certificate that it stored, and kubeadm may have named that one.
-            step = step.copy(["/etc/kubernetes/kubelet.conf".to_owned()]);
+            step = step.copy([KUBELET_KUBECONFIG.to_owned()]);
             step.copy.sort();
             step.copy.dedup();
             step = step.run(Action::RemoveFile("/var/lib/kubelet/pki/kubelet-client-current.pem".into()));

@@ -297,7 +297,7 @@ impl<'a> Rollout<'a> {
             }
             step = step.check_health(&[unit]);
             if unit.service == KUBELET {
-                step = if need == Need::Upgrade { self.draining(step) } else { step }
+                step = if need == Need::Upgrade { self.draining(host, step) } else { step }
                     .check(units::node_reaches_api(cluster));
             }
         }
@@ -305,9 +305,12 @@ impl<'a> Rollout<'a> {
     }
 
     /// For the step that upgrades a kubelet.
-    pub(super) fn draining(&self, step: Step) -> Step {
+    pub(super) fn draining(&self, host: &Host, step: Step) -> Step {
+        let is_behind = |facts: &Facts| {
+            facts.of(&host.name, KUBELET.name).is_behind || facts.cordoned.contains(&host.name)
+        };
         let note = match self.change.facts {
-            _ if !self.change.is_minor_upgrade() => return step,
+            facts if !facts.map_or(self.change.is_minor_upgrade(), is_behind) => return step,
             Some(_) => "A new minor release may restart containers, so each node is drained first.",
             None => {
                 "A new minor release may restart containers: `kubectl drain` each node first, and uncordon it after."

@@ -38,7 +38,7 @@ pub struct FileRecord {
     pub private: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ServiceRecord {
     /// May be one that this clustergen does not know.
     pub name: String,

@@ -42,6 +42,7 @@ pub struct Cluster {
     pub autoscaled: Vec<AutoscaledPool>,
     pub users: Vec<User>,
     pub bindings: Vec<Binding>,
+    pub ssh: super::ssh::Ssh,
     pub source: SpecText,
 }
 

@@ -25,6 +25,7 @@ mod schema;
 mod settings;
 mod source;
 mod traits;
+mod ssh;
 mod tree;
 mod values;
 mod versions;

@@ -7,7 +7,7 @@ use super::installer::Installer;
 use super::settings::{self, ARGS, CONFIG, FILES, Scope};
 use super::tree::{At, Key, Kind, Table, Value};
 use super::{Address, Cluster, Endpoint, Host, Install, Role, Settings, SpecText, table_name};
-use super::{access, include, network, pki, pools, preset, values, versions};
+use super::{access, include, network, pki, pools, preset, ssh, values, versions};
 use crate::release::{Kubernetes, Program};
 
 const SCHEMA_VERSION: i64 = 1;
@@ -37,6 +37,7 @@ const KEYS: &[Key] = &[
         .about("The machines, by host name."),
     Key::new("dns", Kind::Table(DNS)).about("CoreDNS."),
     Key::new("pki", Kind::Table(pki::KEYS)).about("Keys and certificates."),
+    Key::new("ssh", Kind::Table(ssh::KEYS)).about("How `apply` reaches the hosts."),
     Key::new("users", Kind::Map(&access::USER)).about("People who get a kubeconfig, by user name."),
     Key::new("bindings", Kind::Tables(&access::BINDING)).about("Who may do what."),
 ];
@@ -139,6 +140,7 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
         value.parse(|text| values::plain_name(text, "-_./:@"))
     });
     let pki = pki::read(root.table("pki"), &installer);
+    let ssh = ssh::read(root.table("ssh"));
     let users = root.get("users").map(|value| access::users(&value)).unwrap_or_default();
     let bindings = root.get("bindings").map(|value| access::bindings(&value)).unwrap_or_default();
 
@@ -185,6 +187,7 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
         users,
         bindings,
         source: SpecText::default(),
+        ssh,
     })
 }
 

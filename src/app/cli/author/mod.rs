@@ -11,6 +11,8 @@ mod render;
 
 use std::io::Write;
 
+pub(super) use render::SpecArguments;
+
 use super::Verdict;
 
 #[derive(clap::Subcommand)]
@@ -50,6 +52,6 @@ impl Command {
     }
 }
 
-fn say_waiting() {
+pub(super) fn say_waiting() {
     drop(writeln!(anstream::stderr(), "Waiting for another clustergen in this folder to finish."));
 }

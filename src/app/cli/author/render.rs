@@ -151,6 +151,10 @@ pub fn host_name(project: &Project, typed: &str) -> anyhow::Result<String> {
 }
 
 impl SpecArguments {
+    pub fn is_json(&self) -> bool {
+        self.format == Format::Json
+    }
+
     pub fn open(&self) -> anyhow::Result<Project> {
         self.open_with(Project::missing_sources)
     }

@@ -16,6 +16,7 @@ use crate::base::x509::{Pem, Pems};
 use crate::base::{FileSet, Finding, Severity, refuse};
 use crate::cluster::export::Saved;
 use crate::cluster::keys::{Secret, Stage, Store};
+use crate::cluster::live::Wanted;
 use crate::cluster::lock::{self, Liveness, Lock, LockedCluster, StoreRecord};
 use crate::cluster::pki::{self, KeyMaker, Leaf, Renewal};
 use crate::cluster::plan::{self, FileChange, Printed};
@@ -177,6 +178,12 @@ impl<'a> Proposal<'a> {
         let inputs =
             Inputs { cluster: &self.project.cluster, locked: &self.lock.cluster, store: &self.store };
         Ok(Saved { inputs, rendered: &self.rendered, manifest: &self.manifest })
+    }
+
+    /// Likewise, for the hosts.
+    pub fn wanted(&self) -> anyhow::Result<Wanted<'_>> {
+        let Saved { inputs, rendered, manifest } = self.saved()?;
+        Ok(Wanted { cluster: inputs.cluster, lock: &self.lock, store: inputs.store, rendered, manifest })
     }
 
     /// One changed file, as a unified diff against the disk.

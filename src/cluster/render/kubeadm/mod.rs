@@ -24,6 +24,7 @@ use crate::release::{Kubernetes, Program};
 pub const CONFIG: &str = "/etc/kubernetes/kubeadm.yaml";
 pub const PATCHES: &str = "/etc/kubernetes/patches";
 pub const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
+pub const KUBELET_KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
 const CRICTL_CONFIG: &str = "/etc/crictl.yaml";
 
 /// kubeadm's own drop-in passes these, or it takes them from `nodeRegistration`.
@@ -172,7 +173,7 @@ fn join(kubelet: &Setup<'_>) -> Value {
     let already_there =
         ["FileAvailable--etc-kubernetes-kubelet.conf", "FileAvailable--etc-kubernetes-pki-ca.crt"];
     let mut document = node_document(kubelet, "JoinConfiguration", &already_there);
-    document["discovery"] = json!({ "file": { "kubeConfigPath": "/etc/kubernetes/kubelet.conf" } });
+    document["discovery"] = json!({ "file": { "kubeConfigPath": KUBELET_KUBECONFIG } });
     if kubelet.host.has(Role::ControlPlane) {
         document["controlPlane"] = json!({ "localAPIEndpoint": local_endpoint(kubelet) });
     }

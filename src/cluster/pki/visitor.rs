@@ -1,0 +1,25 @@
+//! The certificate with which a command uses the API. It is in no store, so no lasting key leaves the user's machine.
+
+use time::{Duration, OffsetDateTime};
+
+use super::issue::Signer;
+use super::{Error, Request};
+use crate::base::x509::Usage;
+use crate::cluster::keys::{Authority, Issued, KeyType, Store};
+
+/// Long enough for a host whose clock is somewhat ahead.
+const LIFETIME: Duration = Duration::HOUR;
+
+/// With every right, because it may have to make the bindings that others depend on.
+pub fn visitor(store: &Store, who: &str, now: OffsetDateTime) -> Result<Issued, Error> {
+    let request = Request {
+        id: String::new(),
+        authority: Authority::Cluster,
+        common_name: format!("clustergen:{who}"),
+        groups: ["system:masters".to_owned()].into(),
+        names: [].into(),
+        usages: &[Usage::Client],
+        lifetime: LIFETIME,
+    };
+    Signer::new(Authority::Cluster, &store.ca.active)?.issue(&request, KeyType::EcdsaP256, now)
+}
