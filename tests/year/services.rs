@@ -8,7 +8,7 @@ use clustergen::cluster::export::{self, Saved};
 use clustergen::cluster::keys::Store;
 use clustergen::cluster::lock::{Liveness, Lock, LockedCluster, MemberChanges, OldCluster, StoreRecord};
 use clustergen::cluster::pki::KeyMaker;
-use clustergen::cluster::plan::{self, Change, Step};
+use clustergen::cluster::plan::{self, Change, Printed};
 use clustergen::cluster::render::manifest::{FileRecord, Manifest};
 use clustergen::cluster::render::services::{ALL, Probe, Service, Start};
 use clustergen::cluster::render::{self, Inputs, Output, Rendered, Setup};
@@ -68,9 +68,9 @@ impl Site {
         (rendered, manifest)
     }
 
-    fn rollout(&self, from: &[&'static Service], to: &[&'static Service]) -> Vec<Step> {
+    fn rollout(&self, from: &[&'static Service], to: &[&'static Service]) -> Vec<Printed> {
         let ((_, old), (rendered, new)) = (self.render(from), self.render(to));
-        plan::rollout(&Change {
+        plan::printed(&plan::rollout(&Change {
             cluster: &self.cluster,
             old_lock: &self.lock,
             new_lock: &self.lock,
@@ -79,9 +79,10 @@ impl Site {
             rendered: &rendered,
             members: &MemberChanges::default(),
             wiped: &BTreeSet::new(),
-            etcd_has_expired: false,
+            etcd_is_down: false,
             encrypted_resources: &[],
-        })
+            facts: None,
+        }))
     }
 }
 
@@ -90,11 +91,11 @@ fn it_is_in_the_first_start_the_swap_and_every_view() {
     for site in Site::for_each_installer() {
         let (rendered, manifest) = site.render(&[&HOURLY]);
         let steps = plan::install(&site.cluster, &site.lock.cluster, &rendered);
-        let plan = Plan(json!({ "steps": steps }));
+        let plan = Plan(json!({ "steps": plan::printed(&steps) }));
         plan.assert_order(&["Check etcd", "systemctl enable backup.timer", "control plane"]);
         assert_eq!(plan.step("test -d /var/backups")["hosts"], json!(["cp1", "e2", "e3"]));
         let swap = plan::swap(&site.cluster, &site.lock, &rendered, &OldCluster::default());
-        Plan(json!({ "steps": swap })).assert_order(&[
+        Plan(json!({ "steps": plan::printed(&swap) })).assert_order(&[
             "etcdutl",
             "Swap etcd",
             "systemctl enable backup.timer",
@@ -111,10 +112,10 @@ fn it_is_in_the_first_start_the_swap_and_every_view() {
                 assert_eq!(user_data.contains(part), host.has(Role::Etcd), "{part} on {}", host.name);
             }
         }
-        let ansible = export::ansible(saved, "rendered", &by_host);
+        let ansible = export::ansible(saved, "rendered", &steps);
         assert_eq!(text(&ansible["inventory.yml"]).matches("systemctl restart backup.timer").count(), 3);
         let playbook = text(&ansible["playbook.yml"]);
-        let plays = ["Update etcd", "clustergen_name: backup.timer", "Update the apiservers"];
+        let plays = ["Update etcd", "clustergen_name: backup.timer", "Update kube"];
         assert!(plays.map(|play| playbook.find(play).unwrap()).is_sorted());
     }
 }

@@ -80,10 +80,10 @@ fn obey(arguments: &str, supervisor: &mut Supervisor, wait_for: &mut Vec<String>
             "is-enabled" => states.push((false, "disabled")),
             "enable" => drop(supervisor.enabled.insert(name.into())),
             "disable" => drop(supervisor.enabled.remove(name)),
-            "start" | "stop" | "restart" | "reload-or-restart" => {}
+            "start" | "stop" | "kill" | "restart" | "reload-or-restart" => {}
             _ => return Err(format!("the systemctl stand-in does not know {verb}")),
         }
-        if matches!((verb, now), ("stop" | "restart" | "reload-or-restart", _) | ("disable", true)) {
+        if matches!((verb, now), ("stop" | "kill" | "restart" | "reload-or-restart", _) | ("disable", true)) {
             supervisor.stop(name);
         }
         if matches!((verb, now), ("start" | "restart" | "reload-or-restart", _) | ("enable", true)) {

@@ -101,8 +101,7 @@ fn run(lab: &Lab, host: &Host, command: &str) -> String {
             mirror_apiserver(lab, host);
             printed
         }
-        // The harness sees a new manifest at once.
-        ["sleep", "25"] => host.sh("sleep 1"),
+
         _ => host.sh(&format!("exec 2>&1; {command}")),
     }
 }
