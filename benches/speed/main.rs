@@ -1,9 +1,10 @@
 //! Times clustergen beside the least that the same work could cost. docs/contributing/speed.md has the method.
-//! usage: KUBEADM=PATH cargo bench --bench speed [-- small|large|repo|growth|kept]
+//! usage: KUBEADM=PATH cargo bench --bench speed [-- small|large|repo|growth|kept|planning]
 
 mod floors;
 mod kubeadm;
 mod measure;
+mod planning;
 mod repositories;
 
 use std::fs;
@@ -21,12 +22,13 @@ const RSA: &str = "rsa-2048";
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let groups: [(&str, fn()); 5] = [
+    let groups: [(&str, fn()); 6] = [
         ("small", small),
         ("large", large),
         ("repo", repo),
         ("growth", repositories::growth),
         ("kept", repositories::kept),
+        ("planning", planning::growth),
     ];
     println!("| Work | Time | Against | Its time | Ratio |\n|---|---|---|---|---|");
     for (name, rows) in groups {

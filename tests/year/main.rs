@@ -1,5 +1,6 @@
 //! Changes to a cluster after its first render, through the command.
 
+mod applying;
 mod clock;
 mod diff;
 mod etcd_versions;

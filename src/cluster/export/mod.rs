@@ -3,8 +3,8 @@
 mod ansible;
 mod archive;
 mod cloud_init;
-mod pool;
 mod playbook;
+mod pool;
 
 use std::collections::BTreeMap;
 

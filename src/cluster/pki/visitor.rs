@@ -21,5 +21,7 @@ pub fn visitor(store: &Store, who: &str, now: OffsetDateTime) -> Result<Issued, 
         usages: &[Usage::Client],
         lifetime: LIFETIME,
     };
-    Signer::new(Authority::Cluster, &store.ca.active)?.issue(&request, KeyType::EcdsaP256, now)
+    // A lost key leaves the CA that is to replace it.
+    let signer = store.ca.all().find(|pair| !pair.key.is_empty()).unwrap_or(&store.ca.active);
+    Signer::new(Authority::Cluster, signer)?.issue(&request, KeyType::EcdsaP256, now)
 }

@@ -158,6 +158,8 @@ pub enum PodAction {
     /// Likewise, unless the manifest has changed, so that the kubelet does it.
     Replace(&'static str, u32),
     IsReplaced(&'static str),
+    /// A kubelet waits ever longer with a container that keeps ending, up to five minutes, and forgets that when it starts.
+    EndBackoff(&'static str),
     /// Stops the container of a manifest that is gone.
     Stop(&'static str),
     /// Its container is the one that the running kubelet wants.

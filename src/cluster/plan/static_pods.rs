@@ -41,9 +41,11 @@ impl Rollout<'_> {
                     is_first,
                     options: patches_beside_config(cluster, host),
                 })
-                .run_all(replacing(&pods));
+                .run_all(self.replacing(&pods));
         } else {
-            step = step.run_all(pods.iter().map(|pod| PodAction::Restart(pod.service.name, grace(pod))));
+            step = step
+                .run_all(pods.iter().map(|pod| PodAction::Restart(pod.service.name, grace(pod))))
+                .run_all(self.hurrying(&pods));
         }
         step = step.check_health(&pods);
         if due.contains(&APISERVER) && locked.control_planes.len() > 1 {
@@ -52,10 +54,21 @@ impl Rollout<'_> {
         if self.can_undo(host, &due) {
             let back =
                 Step::default().run(PodAction::Remember(names(&pods).collect())).run(Action::PutFilesBack);
-            step.undo = back.run_all(replacing(&pods)).run_all(pods.iter().map(|pod| health(pod))).run;
+            step.undo = back.run_all(self.replacing(&pods)).run_all(pods.iter().map(|pod| health(pod))).run;
         }
         self.steps.push(step);
         self.update_balancer();
+    }
+
+    /// The kubelet restarts a pod only when its manifest changes, and the files that it reads are no part of that.
+    fn replacing(&self, pods: &[&Installed]) -> Vec<PodAction> {
+        let replace = pods.iter().map(|pod| PodAction::Replace(pod.service.name, grace(pod)));
+        replace.chain(self.hurrying(pods)).chain(names(pods).map(PodAction::IsReplaced)).collect()
+    }
+
+    /// Only `apply` gets from one restart to the next fast enough for the kubelet to take them for crashes.
+    fn hurrying(&self, pods: &[&Installed]) -> Vec<PodAction> {
+        names(pods).filter(|_| self.change.facts.is_some()).map(PodAction::EndBackoff).collect()
     }
 
     /// Another release of the kubelet may take the same manifests for other pods, and replace them.
@@ -78,10 +91,4 @@ impl Rollout<'_> {
 
 fn grace(pod: &Installed) -> u32 {
     pod.grace.unwrap_or(USUAL_GRACE)
-}
-
-/// The kubelet restarts a pod only when its manifest changes, and the files that it reads are no part of that.
-fn replacing(pods: &[&Installed]) -> Vec<PodAction> {
-    let replace = pods.iter().map(|pod| PodAction::Replace(pod.service.name, grace(pod)));
-    replace.chain(names(pods).map(PodAction::IsReplaced)).collect()
 }

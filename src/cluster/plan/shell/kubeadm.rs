@@ -47,11 +47,15 @@ impl PodAction {
                 digest("$pod"),
                 containers("$pod")
             )),
-            Self::Restart(pod, grace) => Shell::once(restart(pod, *grace)),
+            Self::Restart(pod, grace) => Shell::once(stop(pod, *grace)),
+            Self::EndBackoff(pod) => {
+                let is_back = within(8, &format!("{} | grep -q .", containers(pod)));
+                Shell::once(format!("{is_back} || systemctl restart kubelet"))
+            }
             Self::Replace(pod, grace) => Shell::once(format!(
                 "! {} | grep -qxFf /run/{pod}.before || {{ {}; }}",
                 digest(pod),
-                restart(pod, *grace)
+                stop(pod, *grace)
             )),
             Self::IsReplaced(pod) => {
                 Shell::until(format!("{} | grep -qvxFf /run/{pod}.before", containers(pod)))
@@ -80,13 +84,7 @@ fn digest(pod: &str) -> String {
     format!("cat {} 2>/dev/null | cksum", manifest_path(pod))
 }
 
+/// Deleting a static pod through the API would not.
 fn stop(pod: &str, grace: u32) -> String {
     format!("{} | xargs -r crictl stop --timeout {grace}", containers(pod))
-}
-
-/// Deleting a static pod through the API does not restart it. A kubelet waits ever longer with a container that
-/// keeps ending, up to five minutes, and forgets that when it starts.
-fn restart(pod: &str, grace: u32) -> String {
-    let is_back = within(8, &format!("{} | grep -q .", containers(pod)));
-    format!("{} && {{ {is_back} || systemctl restart kubelet; }}", stop(pod, grace))
 }
