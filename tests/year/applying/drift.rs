@@ -120,7 +120,8 @@ fn an_unreachable_worker_is_reported_and_holds_nothing_up() {
     site.switch_off("w1");
     site.append("kubelet.config.maxPods = 50");
     site.ok("render");
-    assert_eq!(site.dry_run().work(), ["Restart kubelet: cp1 cp2 cp3"]);
+    assert_eq!(site.dry_run().step("restart kubelet")["hosts"], json!(["cp1", "cp2", "cp3"]));
+    assert_eq!(site.dry_run().find("w1"), None);
     for command in ["apply --dry-run", "status"] {
         let (code, output, errors) = site.over_ssh(command);
         assert!(code == 1 && (output + &errors).contains("host w1 port 22: No route"), "{command}");

@@ -1,8 +1,12 @@
 //! What `apply` will not do.
 
+use std::fs;
+use std::os::unix::fs::symlink;
+
 use serde_json::json;
 
 use super::{INSTALLERS, running};
+use crate::support::Site;
 
 #[test]
 fn a_host_of_another_cluster_or_under_another_name() {
@@ -43,12 +47,10 @@ fn a_stage_that_the_hosts_have_not_been_through() {
             site.ok(&format!("certs rotate {secret} --to {stage}"));
             assert!(site.dry_run().find("Restart kube-apiserver").is_some(), "{secret} at {stage}");
             if stage != "drop-old" {
-                let hasty = site.fresh_clone();
-                site.tree("")
-                    .iter()
-                    .filter(|(path, _)| !path.starts_with("hosts/bin"))
-                    .for_each(|(path, bytes)| hasty.write(path, bytes));
-                std::os::unix::fs::symlink(site.path("hosts/bin"), hasty.path("hosts/bin")).unwrap();
+                let hasty = Site::new("");
+                site.tree("").iter().for_each(|(path, bytes)| hasty.write(path, bytes));
+                fs::remove_file(hasty.path("hosts/bin/ssh")).unwrap();
+                symlink(site.path("hosts/bin/ssh"), hasty.path("hosts/bin/ssh")).unwrap();
                 hasty.ok(&format!("certs rotate {secret}"));
                 hasty.apply_refuses("never had the stage before it");
             }

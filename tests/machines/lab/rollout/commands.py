@@ -1,6 +1,5 @@
 """Run the commands that reach the hosts, with their output in the scenario's log."""
 
-import json
 import subprocess
 import time
 
@@ -56,9 +55,3 @@ def run(site: Site, arguments: str, status: int = 0, saying: str = "", folder: s
     output = Command(site, arguments, folder).finish(status)
     require(saying in output, f"{output}\n`{arguments}` does not say {saying!r}")
     return output
-
-
-def planned_steps(site: Site) -> int:
-    """A step counts once for each of its hosts."""
-    plan = site.lab.sh("operator", f"cd {FOLDER}; clustergen apply --dry-run --format json")
-    return sum(len(step.get("hosts") or [None]) for step in json.loads(plan)["steps"])

@@ -68,7 +68,8 @@ def chosen(scenario: Scenario, options: Options, progress: Progress) -> list[Job
 def judge(site: Site, job: Job, done: float) -> None:
     if job.rendered:
         commands.run(site, "status")
-        commands.run(site, "apply --yes", saying=commands.NOTHING)
+        if not site.progress.rows:
+            commands.run(site, "apply --yes", saying=commands.NOTHING)
         checks.served_certificates(site)
         checks.members(site)
     checks.eventually(lambda: checks.nodes(site), 60)

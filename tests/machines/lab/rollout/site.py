@@ -27,8 +27,6 @@ class Progress:
     """What that job has done once, and must not do again."""
     kills: int = 0
     kills_due: int = 0
-    steps_seen: int = 0
-    lines_seen: int = 0
     renewal_seconds: float = 240
     given_up: list[float] = field(default_factory=list)
     """From when to when a restore may lose writes."""
