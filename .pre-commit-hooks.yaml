@@ -20,16 +20,16 @@
 
 - id: clustergen-render-check
   name: clustergen render --check
-  description: Check that the rendered files match the spec. Builds clustergen from source.
-  entry: clustergen render --check
+  description: Check that the rendered files match every spec. Builds clustergen from source.
+  entry: clustergen render --check --all
   language: rust
   pass_filenames: false
   always_run: true
 
 - id: clustergen-render-check-system
   name: clustergen render --check
-  description: Check that the rendered files match the spec. Uses the clustergen on PATH.
-  entry: clustergen render --check
+  description: Check that the rendered files match every spec. Uses the clustergen on PATH.
+  entry: clustergen render --check --all
   language: system
   pass_filenames: false
   always_run: true

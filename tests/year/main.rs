@@ -18,3 +18,4 @@ mod rotate;
 mod sealed;
 mod services;
 mod support;
+mod team;

@@ -9,25 +9,25 @@ use crate::support::{Site, assert_same, differences, host};
 
 const STORE: &str = "prod.secrets/store.toml.age";
 
-struct Person {
-    recipient: String,
+pub struct Person {
+    pub recipient: String,
     identity: NamedTempFile,
 }
 
 impl Person {
     #[expect(deprecated, reason = "X25519 keys are the ones that `age-keygen` makes by default")]
-    fn new() -> Self {
+    pub fn new() -> Self {
         let (key, identity) = (age::x25519::Identity::generate(), NamedTempFile::new().unwrap());
         fs::write(&identity, format!("# a comment\r\n{}\r\n", key.to_string().expose_secret())).unwrap();
         Self { recipient: key.to_public().to_string(), identity }
     }
 
-    fn runs(&self, command: &str) -> String {
+    pub fn runs(&self, command: &str) -> String {
         format!("{command} --identity {}", self.identity.path().display())
     }
 }
 
-fn recipients(people: &[&Person]) -> String {
+pub fn recipients(people: &[&Person]) -> String {
     format!("pki.recipients = {:?}", people.iter().map(|person| &person.recipient).collect::<Vec<_>>())
 }
 
@@ -137,9 +137,8 @@ fn a_plain_store_survives_a_byte_order_mark() {
     assert!(site.ok("render").contains("is up to date"));
 }
 
-/// As docs/guide/git.md describes it.
 #[test]
-fn two_branches_that_both_changed_it_are_merged_by_taking_one() {
+fn a_store_in_conflict_or_from_another_branch_is_refused() {
     let alice = Person::new();
     let ours = Site::rendered(&["cp1"], &recipients(&[&alice]));
     let theirs = ours.fresh_clone();
@@ -150,7 +149,7 @@ fn two_branches_that_both_changed_it_are_merged_by_taking_one() {
     let (store, before) = (ours.read(STORE), ours.tree("rendered/prod/hosts"));
     ours.append(&host("w2"));
     ours.write(STORE, format!("<<<<<<< ours\n{store}=======\n{}>>>>>>> theirs\n", theirs.read(STORE)));
-    ours.refuses(&alice.runs("render"), "both from one branch");
+    ours.refuses(&alice.runs("render"), "render --merge");
     ours.write(STORE, theirs.read(STORE));
     ours.refuses(&alice.runs("render"), "not the one that");
 

@@ -76,6 +76,11 @@ fn in_full(error: &anyhow::Error) -> String {
     }
 }
 
+fn show_error(error: &anyhow::Error) {
+    let message = printable_lines(mask_prose(&in_full(error)).trim_end());
+    let _ = writeln!(terminal::stderr(), "error: {message}");
+}
+
 pub fn main() -> ExitCode {
     let command = match Arguments::try_parse() {
         Ok(arguments) => arguments.command,
@@ -99,8 +104,7 @@ pub fn main() -> ExitCode {
         Ok(Verdict::Faulty) => ExitCode::from(1),
         Err(error) if reader_has_left(&error) => ExitCode::from(BROKEN_PIPE),
         Err(error) => {
-            let message = printable_lines(mask_prose(&in_full(&error)).trim_end());
-            let _ = writeln!(terminal::stderr(), "error: {message}");
+            show_error(&error);
             ExitCode::from(2)
         }
     }

@@ -7,6 +7,7 @@ pub mod fixes;
 pub mod github;
 pub mod json;
 pub mod overview;
+pub mod pull_request;
 pub mod reference;
 pub mod sarif;
 mod sources;

@@ -1,22 +1,22 @@
 //! Whether the public files are what the spec requires, judged without any secret.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
+use time::OffsetDateTime;
 
+use super::draft::{Draft, Past};
+use super::keyless::{has_own_cas, public_store};
 use super::output::OutputFolder;
-use super::{Opened, Project};
+use super::{EarlierRender, Opened, Project};
 use crate::base::quote::shell_word;
-use crate::base::x509::{Pem, Pems};
+use crate::base::x509::Pems;
 use crate::base::{File, FileSet, Finding, Refusal, Task, prose};
-use crate::cluster::keys::{Authority, EncryptionKey, Issued, Pair, Secret, SigningKey, Store};
-use crate::cluster::lock::{self, Liveness, Lock, LockedCluster};
-use crate::cluster::render::manifest::{self, FileRecord, Manifest};
-use crate::cluster::render::{self, Inputs};
+use crate::cluster::lock::{Liveness, LockedCluster};
+use crate::cluster::pki::KeyMaker;
+use crate::cluster::render::{self, Inputs, manifest};
 use crate::cluster::spec::rules::RENDERED_OUT_OF_DATE;
-use crate::cluster::spec::{Cluster, Install};
-use crate::cluster::{pki, plan, spec};
+use crate::cluster::spec::{self, Cluster, Install};
 use crate::lint::{Fact, Overview};
 
 pub enum Staleness {
@@ -30,7 +30,8 @@ impl Project {
     pub fn staleness(&self, pems: &Pems) -> anyhow::Result<Staleness> {
         let _task = Task::new("Comparing the rendered files with the spec");
         let (cluster, folder) = (&self.cluster, OutputFolder::open(&self.out)?);
-        let (Some(lock), Some(old)) = (self.read_lock()?, folder.manifest()) else {
+        let last = EarlierRender::on_disk(self, &folder, self.read_lock()?);
+        let (Some(lock), Some(old)) = (&last.lock, &last.manifest) else {
             return Ok(Staleness::NotRendered);
         };
         let lock_path = self.lock_path().display().to_string();
@@ -41,96 +42,39 @@ impl Project {
                     return Ok(Staleness::Differences(vec![format!("{lock_path} ({})", refusal.message)]));
                 }
             };
-        let store = public_store(self, &lock, &folder, pems);
-        let has_own_cas = cluster
-            .pki
-            .own
-            .iter()
-            .all(|(authority, own)| store.authority(*authority).all().any(|pair| own.is(pair)));
+        let store =
+            public_store(KeyMaker { cluster, now: OffsetDateTime::now_utc(), pems }, lock, &locked, &last);
+        let inputs = Inputs { cluster, locked: &locked, store: &store };
+        let past = Past { lock: Some(lock), manifest: Some(old), is_keyless: true };
+        let draft = Draft::new(self, (inputs, lock.store.clone()), render::files(inputs)?, &past, pems);
+
+        let files = &draft.rendered.files;
+        let public = files.par_iter().filter(|(_, output)| !output.private);
+        let differs =
+            public.filter(|(path, output)| last.read(path).is_none_or(|bytes| *bytes != *output.bytes));
+        let mut paths: Vec<&str> = differs.map(|(path, _)| path.as_str()).collect();
+        paths.extend(old.files.keys().filter(|path| !files.contains_key(*path)).map(String::as_str));
+        // The manifest ties the files to the lock's key store, and lists the private ones.
+        if paths.is_empty() && !folder.has_manifest(&draft.manifest_text) {
+            paths.push(manifest::PATH);
+        }
         let is_lock_current = locked == lock.cluster
             && lock.store.recipients == cluster.pki.recipients
-            && lock.spec == self.spec_name;
-        let mut differences: Vec<String> =
-            (!is_lock_current || !has_own_cas).then_some(lock_path).into_iter().collect();
-
-        let inputs = Inputs { cluster, locked: &locked, store: &store };
-        let mut rendered = render::files(inputs)?;
-        let first_steps = plan::install(cluster, &locked, &rendered);
-        super::readme::add_to(&mut rendered, inputs, &first_steps, pems);
-        let public = rendered.files.par_iter().filter(|(_, output)| !output.private);
-        let differs =
-            public.filter(|(path, output)| folder.read(path).is_none_or(|bytes| *bytes != *output.bytes));
-        let mut paths: Vec<&str> = differs.map(|(path, _)| path.as_str()).collect();
-        paths.extend(old.files.keys().filter(|path| !rendered.files.contains_key(*path)).map(String::as_str));
-
-        // The manifest ties the files to the lock's key store, and lists the private ones.
-        let record = |path: &str, output: &render::Output| match old.files.get(path) {
-            Some(known) if output.private && known.private => known.clone(),
-            _ => FileRecord::new(&output.bytes, output.private, ""),
-        };
-        if paths.is_empty() {
-            let new = Manifest::new(&cluster.name, &lock.store.digest, &rendered, record);
-            if !folder.has_manifest(&new.to_text()) {
-                paths.push(manifest::PATH);
-            } else if differences.is_empty()
-                && super::revision::of((&lock, &new), (Some(&lock), Some(&old))) != lock.revision
-            {
-                differences.push(self.lock_path().display().to_string());
-            }
-        }
-        differences.extend(paths.into_iter().map(|path| self.out.join(path).display().to_string()));
-        Ok(Staleness::Differences(differences))
+            && lock.spec == self.spec_name
+            && has_own_cas(cluster, &store)
+            // The rest of it follows from the files.
+            && (draft.lock == *lock || !paths.is_empty());
+        let paths = paths.into_iter().map(|path| self.out.join(path).display().to_string());
+        Ok(Staleness::Differences((!is_lock_current).then_some(lock_path).into_iter().chain(paths).collect()))
     }
-}
 
-/// The key store as far as the public files show it. What is missing or wrong stays empty, and so shows as a difference.
-fn public_store(project: &Project, lock: &Lock, folder: &OutputFolder, pems: &Pems) -> Store {
-    let cluster = &project.cluster;
-    let text =
-        |path: &str| folder.read(path).and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
-    let blocks = |path: &str| -> Vec<String> {
-        let text = text(&format!("hosts/{}{path}", lock.cluster.first_control_plane));
-        Pem::parse(text.as_bytes())
-            .blocks
-            .into_iter()
-            .filter_map(|block| Some(format!("{}\n", text.get(block.span)?.trim_end())))
-            .collect()
-    };
-    let names = |secret: Secret| lock.keys.get(secret.name()).cloned().unwrap_or_default();
-
-    let mut store = Store::default();
-    for authority in Authority::ALL {
-        let pairs: Vec<Pair> = blocks(&format!("{}.crt", authority.stem()))
-            .into_iter()
-            .map(|cert| Pair { cert, key: String::new() })
-            .collect();
-        let find = |name: &String| {
-            pairs.iter().find(|pair| lock::fingerprint(pair) == *name).cloned().unwrap_or_default()
-        };
-        *store.authority_mut(authority) = names(Secret::Authority(authority)).map(find);
+    /// Whether a render since `earlier` has taken in all that the user could say of the cluster's state.
+    pub fn is_rendered_since(&self, earlier: &EarlierRender) -> anyhow::Result<bool> {
+        Ok(self.read_lock()?.filter(|lock| earlier.lock.as_ref() != Some(lock)).is_some_and(|lock| {
+            LockedCluster::next(Some(&lock.cluster), &self.cluster, &lock.cluster.id, &Liveness::Unstated)
+                .is_ok()
+        }))
     }
-    let public_keys = blocks(render::SERVICE_ACCOUNT_KEYS);
-    store.service_account = names(Secret::ServiceAccount).map(|name| {
-        let public = public_keys.iter().find(|key| lock::digest(key) == *name).cloned().unwrap_or_default();
-        SigningKey { public, private: String::new() }
-    });
-    store.encryption = names(Secret::Encryption).map(|name| EncryptionKey {
-        provider: name.split(':').next().unwrap_or_default().to_owned(),
-        ..EncryptionKey::default()
-    });
-
-    let signers: BTreeMap<_, _> =
-        Authority::ALL.map(|authority| (authority, store.authority(authority).active.certificate())).into();
-    let leaves =
-        pki::requests(cluster, &lock.cluster.first_control_plane).into_par_iter().filter_map(|request| {
-            let cert = text(&format!("{}.crt", request.id));
-            let leaf = pems.parse(cert.as_bytes()).certificates().next().cloned()?;
-            let is_right =
-                request.is_met_by(&leaf) && leaf.is_signed_by(signers[&request.authority].as_ref()?);
-            is_right.then(|| (request.id, Issued { cert, ..Issued::default() }))
-        });
-    store.leaves = leaves.collect();
-    store
 }
 
 /// What lint learns from the specs in a tree.

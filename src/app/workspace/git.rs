@@ -155,13 +155,18 @@ fn beside(file: &Path) -> Command {
     command(&Path::new(".").join(file.parent().unwrap_or(file)))
 }
 
-/// What git prints. It must read all of `input` before it prints much.
+/// What git prints.
 pub fn run(command: &mut Command, input: &[u8]) -> anyhow::Result<Vec<u8>> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().context("cannot run git")?;
-    // If git has left already, its complaint says more than this error.
-    let _ = child.stdin.take().map(|mut pipe| pipe.write_all(input));
-    let output = child.wait_with_output()?;
+    let pipe = child.stdin.take().filter(|_| !input.is_empty());
+    let output = std::thread::scope(|scope| {
+        if let Some(mut pipe) = pipe {
+            // If git has left already, its complaint says more than this error.
+            scope.spawn(move || drop(pipe.write_all(input)));
+        }
+        child.wait_with_output()
+    })?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{}", complaint.lines().next().unwrap_or("git failed"));
     Ok(output.stdout)

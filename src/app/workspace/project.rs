@@ -136,7 +136,12 @@ impl Project {
         };
         let lock =
             Lock::parse(&text).map_err(|error| anyhow::anyhow!("the lock {} {error}", path.display()))?;
-        let name = &self.cluster.name;
+        self.check_owns(&lock)?;
+        Ok(Some(lock))
+    }
+
+    pub(super) fn check_owns(&self, lock: &Lock) -> anyhow::Result<()> {
+        let (name, path) = (&self.cluster.name, self.lock_path());
         if lock.cluster.name != *name {
             return refuse(
                 format!(
@@ -153,7 +158,7 @@ impl Project {
                 "give this one another `cluster.name`, or remove the other spec",
             );
         }
-        Ok(Some(lock))
+        Ok(())
     }
 
     fn check_not_renamed(&self) -> anyhow::Result<()> {

@@ -10,6 +10,14 @@ use crate::release::Version;
 const UNDO: &str = "undo the change";
 
 pub fn check(old: &LockedCluster, new: &LockedCluster, cluster: &Cluster) -> Result<(), Refusal> {
+    check_fixed(old, new, cluster)?;
+    check_distance("Kubernetes", old.kubernetes.0, new.kubernetes.0)?;
+    check_distance("etcd", old.etcd.version.0, new.etcd.version.0)?;
+    check_etcd(old, new)
+}
+
+/// What no number of rollouts can change.
+pub fn check_fixed(old: &LockedCluster, new: &LockedCluster, cluster: &Cluster) -> Result<(), Refusal> {
     // kubeadm gave the DNS service the tenth address, whatever an earlier spec told pods to ask.
     let places_dns = cluster.has_dns && old.install == Install::Systemd;
     check_network(&old.network, &new.network, places_dns)?;
@@ -17,9 +25,7 @@ pub fn check(old: &LockedCluster, new: &LockedCluster, cluster: &Cluster) -> Res
         let change = format!("the installer cannot change from {} to {}", old.install, new.install);
         return unless_new(format!("{change}: both would start a control plane on the same ports"), UNDO);
     }
-    check_distance("Kubernetes", old.kubernetes.0, new.kubernetes.0)?;
-    check_distance("etcd", old.etcd.version.0, new.etcd.version.0)?;
-    check_etcd(old, new)
+    Ok(())
 }
 
 impl LockedCluster {

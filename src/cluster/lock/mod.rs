@@ -3,17 +3,22 @@
 mod keys;
 mod limits;
 mod membership;
+mod merge;
+mod private;
 mod revision;
 mod swap;
+mod way;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 pub use keys::{encryption_name, fingerprint};
 pub use membership::{Member, MemberChanges, State};
+pub use private::PrivateRecord;
 pub use revision::Revision;
 use serde::{Deserialize, Serialize};
 pub use swap::{OldCluster, OldEtcd, Starter, must_wait_for_swap};
+pub use way::Way;
 
 use crate::base::digest::sha256;
 use crate::base::{Refusal, toml_size};
@@ -36,6 +41,9 @@ pub struct Lock {
     pub cluster: LockedCluster,
     /// Fingerprints and rotation stages, by `Secret::name`.
     pub keys: BTreeMap<String, Keyset<String>>,
+    /// Empty while `revision` is unset.
+    #[serde(default, skip_serializing_if = "PrivateRecord::is_empty")]
+    pub private: PrivateRecord,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,9 +110,7 @@ impl Liveness {
 
 #[derive(Debug, thiserror::Error)]
 pub enum LockError {
-    #[error(
-        "has merge-conflict markers; take the lock and the key store both from one branch, then render again"
-    )]
+    #[error("has merge-conflict markers; settle the spec, then run `clustergen render --merge`")]
     Conflict,
     #[error("has format {0}, from a newer clustergen; upgrade clustergen")]
     Newer(u32),
@@ -115,7 +121,8 @@ pub enum LockError {
 impl Lock {
     pub fn new(spec: &str, cluster: LockedCluster, store: &Store, record: StoreRecord) -> Self {
         let (spec, keys) = (spec.to_owned(), keys::names(store));
-        Self { format: FORMAT, spec, revision: Revision::default(), store: record, cluster, keys }
+        let (revision, private) = Default::default();
+        Self { format: FORMAT, spec, revision, store: record, cluster, keys, private }
     }
 
     pub fn parse(text: &str) -> Result<Self, LockError> {

@@ -17,7 +17,7 @@ use crate::cluster::keys::{Authority, Issued, KeyType, Pair, random, to_pem};
 use crate::cluster::spec::Address;
 
 /// Certificates start this much early, for hosts whose clocks lag.
-const BACKDATE: Duration = Duration::HOUR;
+pub const BACKDATE: Duration = Duration::HOUR;
 
 pub fn private_pem(key: &KeyPair) -> String {
     to_pem("PRIVATE KEY", key.serialized_der())

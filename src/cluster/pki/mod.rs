@@ -3,12 +3,14 @@
 pub mod clock;
 mod issue;
 mod lost;
+mod merge;
 mod rotate;
 mod table;
 mod update;
 mod visitor;
 
 use clock::Moment;
+pub use issue::BACKDATE;
 pub use table::{ADMIN_GROUP, Holder, Leaf, Request, requests};
 pub use update::{KeyMaker, Renewal};
 pub use visitor::visitor;

@@ -90,6 +90,11 @@ impl KeyMaker<'_> {
         Ok(SigningKey { public, private: issue::private_pem(&key) })
     }
 
+    /// Whether a certificate says what it must, and has the spec's type of key.
+    pub fn suits(self, request: &Request, certificate: &Certificate) -> bool {
+        request.is_met_by(certificate) && certificate.public_key.algorithm == self.cluster.pki.key.algorithm()
+    }
+
     /// Issues what is missing, changed or to be renewed, and forgets what nobody needs. Returns how many it issued.
     pub fn update_leaves(
         self,
@@ -110,8 +115,7 @@ impl KeyMaker<'_> {
         let is_current = |request: &Request, issued: &Issued| {
             issuers[&request.authority].lets_stand(issued)
                 && self.pems.parse(issued.cert.as_bytes()).certificates().next().is_some_and(|certificate| {
-                    request.is_met_by(certificate)
-                        && certificate.public_key.algorithm == key_type.algorithm()
+                    self.suits(request, certificate)
                         && !renewal.is_some_and(|renewal| renewal.covers(&request.id, certificate))
                 })
         };
@@ -148,7 +152,11 @@ impl KeyMaker<'_> {
                 continue;
             };
             let (day, rotate) = (end.date(), format!("`clustergen certs rotate {authority}`"));
-            if store.is_lost(authority) && store.authority(authority).stage != Stage::TrustBoth {
+            // What the public files show of a store has neither keys nor salt.
+            if !store.salt.is_empty()
+                && store.is_lost(authority)
+                && store.authority(authority).stage != Stage::TrustBoth
+            {
                 warnings.push(format!("The key of the {authority} is lost, so nothing can be issued or renewed from it. Replace it with {rotate}."));
             }
             if end <= self.now {

@@ -15,6 +15,9 @@ pub struct ExtraFile {
     pub text: Option<String>,
     #[serde(default)]
     pub private: bool,
+    /// The path that `text` is read from, relative to the spec.
+    #[serde(skip)]
+    pub source: Option<String>,
 }
 
 pub const FILE: Key = Key::new("PATH", Kind::Table(KEYS)).about("Give either source or text.");
@@ -60,7 +63,8 @@ fn extra_file(path: &str, value: &Value<'_>) -> Option<(String, ExtraFile)> {
     if !private && text.as_deref().is_some_and(holds_key) {
         value.key_error("this file holds a private key", "add `private = true`, which keeps it out of git");
     }
-    Some((path?, ExtraFile { text, private }))
+    let source = table.get("source").and_then(|source| source.file_path());
+    Some((path?, ExtraFile { text, private, source }))
 }
 
 /// Like `read_source`. One that `is_always_needed` must be there for every render, not only for the first.

@@ -1,13 +1,16 @@
 //! Commands that work from a spec.
 
 mod certs;
+mod check;
 mod collect;
+mod diff;
 mod export;
 mod export_pool;
 mod import;
 mod init;
 mod recover;
 mod render;
+mod steps;
 
 use std::io::Write;
 
@@ -21,7 +24,7 @@ pub enum Command {
     Collect(collect::Arguments),
     Import(import::Arguments),
     Render(render::Render),
-    Diff(render::Diff),
+    Diff(diff::Diff),
     /// List, renew and rotate certificates and keys
     #[command(
         subcommand,

@@ -1,31 +1,31 @@
-//! `render` and `diff`, and what `certs renew` and `certs rotate` share with them.
+//! `render`, and what `diff`, `certs renew` and `certs rotate` share with it.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use time::OffsetDateTime;
 
+use super::steps::{print_json, print_report, show_collision, traced};
 use crate::app::cli::terminal::{stderr, stdout};
 use crate::app::cli::{Format, Verdict};
-use crate::app::report::{json, text};
+use crate::app::report::text;
 use crate::app::workspace::{
-    ChangesAndSteps, KeyWork, LockAndStore, Opened, Project, Proposal, RenderRequest, Staleness,
+    Access, Basis, ChangesAndSteps, KeyWork, LockAndStore, Opened, Project, Proposal, RenderRequest,
 };
 use crate::base::prose::count;
-use crate::base::text::printable;
 use crate::base::x509::Pems;
 use crate::base::{Finding, refuse};
 use crate::cluster::lock::Liveness;
-use crate::cluster::origin::{self, Traced};
+use crate::cluster::origin::Traced;
 use crate::cluster::pki::clock;
-use crate::cluster::plan::{self, Kind};
-use crate::cluster::render::Collision;
+
+pub const USUAL_SPEC: &str = "spec.toml";
 
 /// Write every file and certificate of a cluster, and print the steps to roll them out
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  clustergen render spec.toml\n  clustergen render --check\n  clustergen render --running --wiped etcd2"
+    after_help = "Examples:\n  clustergen render spec.toml\n  clustergen render --check\n  clustergen render --no-keys\n  clustergen render --running --wiped etcd2"
 )]
 pub struct Render {
     #[command(flatten)]
@@ -35,23 +35,24 @@ pub struct Render {
     /// Write nothing, and exit 1 if the public files are not what the spec requires. Needs no secrets
     #[arg(long, conflicts_with_all = ["force", "running", "not_started", "swapped"])]
     check: bool,
+    /// With --check: more specs, or folders that hold some
+    #[arg(value_name = "MORE", requires = "check")]
+    more: Vec<PathBuf>,
+    /// With --check: every spec below the folder, even if it has a spec.toml
+    #[arg(long, requires = "check")]
+    all: bool,
+    /// Do without the key store, for a change that needs no new key or certificate
+    #[arg(long, conflicts_with_all = ["check", "accept_store"])]
+    no_keys: bool,
+    /// Git has stopped in a merge or rebase, and the spec is settled: merge the lock, the key store and the files
+    #[arg(long, conflicts_with = "check")]
+    merge: bool,
 }
 
-/// Show what would change since the last render, and the steps to roll it out. Writes nothing
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  clustergen diff\n  clustergen diff prod.toml --running --format json")]
-pub struct Diff {
-    #[command(flatten)]
-    source: SpecArguments,
-    #[command(flatten)]
-    state: State,
-}
-
-#[derive(clap::Args)]
-pub struct SpecArguments {
-    /// The cluster's spec
-    #[arg(default_value = "spec.toml")]
-    spec: PathBuf,
+pub struct SpecArguments<F: clap::ValueEnum + Send + Sync + 'static = Format> {
+    /// The cluster's spec [default: spec.toml]
+    spec: Option<PathBuf>,
     /// The output folder [default: rendered/NAME beside the spec]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -62,8 +63,8 @@ pub struct SpecArguments {
     #[arg(long)]
     accept_store: bool,
     /// How to print the changes and steps
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: F,
 }
 
 #[derive(clap::Args)]
@@ -76,7 +77,7 @@ pub struct WriteArguments {
 }
 
 #[derive(clap::Args)]
-struct State {
+pub struct State {
     /// The cluster is up: change etcd's members one at a time
     #[arg(long)]
     running: bool,
@@ -95,44 +96,38 @@ impl Render {
     pub fn run(self) -> anyhow::Result<Verdict> {
         let source = &self.writing.source;
         if self.check {
-            return check(&source.open_with(|_| Vec::new())?, source.format);
+            let named: Vec<PathBuf> = source.spec.iter().cloned().chain(self.more).collect();
+            let specs = super::check::specs(&named, self.all && source.out.is_none())?;
+            return super::check::check(&specs, source.out.as_deref(), source.format);
         }
-        let project = source.open()?;
-        self.writing.render(&project, self.state.liveness(&project)?, KeyWork::None)
-    }
-}
-
-impl Diff {
-    pub fn run(self) -> anyhow::Result<Verdict> {
-        let project = self.source.open()?;
+        let project =
+            if self.no_keys || self.merge { source.open_with(|_| Vec::new())? } else { source.open()? };
+        let liveness = self.state.liveness(&project)?;
         let _reservation = project.reserve(super::say_waiting)?;
-        let proposal = self.source.propose(&project, self.state.liveness(&project)?, KeyWork::None)?;
-        let report = &proposal.report;
-        if self.source.format == Format::Text {
-            // Before the first render, the keys are throwaways and every line would be new.
-            if report.changes.iter().all(|change| change.change == Kind::Added) && report.first_start {
-                writeln!(
-                    stdout(),
-                    "Would write {} to {}.",
-                    count(report.changes.len(), "file"),
-                    project.out.display()
-                )?;
-            } else if report.changes.is_empty() {
-                writeln!(stdout(), "No file changes.")?;
-            } else {
-                report
-                    .changes
-                    .iter()
-                    .try_for_each(|change| stdout().write_all(proposal.diff(change).as_bytes()))?;
-            }
+        let basis = if self.merge {
+            self.merging(&project, &liveness)?
+        } else {
+            source.basis(&project, !self.no_keys)?
+        };
+        self.writing.write(&project, source.propose_on(&project, basis, liveness, KeyWork::None)?)
+    }
+
+    fn merging(&self, project: &Project, liveness: &Liveness) -> anyhow::Result<Basis> {
+        let source = &self.writing.source;
+        let access = Access { identity: source.identity.as_deref(), accept_store: source.accept_store };
+        let Some(basis) = Basis::merging(project, (!self.no_keys).then_some(access), liveness)? else {
+            project.check_settled()?;
+            return source.basis(project, !self.no_keys && source.has_keys(project)?);
+        };
+        if !basis.is_keyless() {
+            source.check_sources(project)?;
         }
-        self.source.print(&project, &proposal)?;
-        Ok(if proposal.has_errors() { Verdict::Faulty } else { Verdict::Fine })
+        Ok(basis)
     }
 }
 
 impl State {
-    fn liveness(&self, project: &Project) -> anyhow::Result<Liveness> {
+    pub fn liveness(&self, project: &Project) -> anyhow::Result<Liveness> {
         let wiped = self.wiped.iter().map(|name| host_name(project, name)).collect::<Result<_, _>>()?;
         Ok(match (self.running, self.not_started) {
             (true, _) => Liveness::Running { wiped },
@@ -154,21 +149,46 @@ impl SpecArguments {
     pub fn is_json(&self) -> bool {
         self.format == Format::Json
     }
+}
 
+/// Opens a spec, unless it or `further_errors` has an error.
+pub fn open_spec(
+    spec: &Path,
+    out: Option<&Path>,
+    further_errors: fn(&Project) -> Vec<Finding>,
+) -> anyhow::Result<Project> {
+    let Opened { project, mut findings, files } = Project::open(spec, out)?;
+    let errors = project.as_ref().map(further_errors).unwrap_or_default();
+    let project = project.filter(|_| errors.is_empty());
+    findings.extend(errors);
+    write!(stderr(), "{}", text::findings(&findings, &files))?;
+    project.ok_or_else(|| anyhow::anyhow!("{} is not a valid spec; nothing was written", spec.display()))
+}
+
+impl<F: clap::ValueEnum + Send + Sync> SpecArguments<F> {
     pub fn open(&self) -> anyhow::Result<Project> {
         self.open_with(Project::missing_sources)
     }
 
-    /// Opens the spec, unless it or `further_errors` has an error.
     pub fn open_with(&self, further_errors: fn(&Project) -> Vec<Finding>) -> anyhow::Result<Project> {
-        let Opened { project, mut findings, files } = Project::open(&self.spec, self.out.as_deref())?;
-        let errors = project.as_ref().map(further_errors).unwrap_or_default();
-        let project = project.filter(|_| errors.is_empty());
-        findings.extend(errors);
-        write!(stderr(), "{}", text::findings(&findings, &files))?;
-        project.ok_or_else(|| {
-            anyhow::anyhow!("{} is not a valid spec; nothing was written", self.spec.display())
-        })
+        open_spec(self.spec.as_deref().unwrap_or(USUAL_SPEC.as_ref()), self.out.as_deref(), further_errors)
+    }
+
+    /// For a spec that was opened before it was known that keys, and so its private files, are needed.
+    fn check_sources(&self, project: &Project) -> anyhow::Result<()> {
+        if project.missing_sources().is_empty() { Ok(()) } else { self.open().map(drop) }
+    }
+
+    pub fn has_keys(&self, project: &Project) -> anyhow::Result<bool> {
+        Ok(self.accept_store || LockAndStore::is_at_hand(project, self.identity.as_deref())?)
+    }
+
+    pub fn basis(&self, project: &Project, with_keys: bool) -> anyhow::Result<Basis> {
+        if !with_keys {
+            return Basis::without_keys(project);
+        }
+        self.check_sources(project)?;
+        Basis::with_keys(project, LockAndStore::open(project, self.identity.as_deref(), self.accept_store)?)
     }
 
     pub fn propose<'a>(
@@ -177,48 +197,41 @@ impl SpecArguments {
         liveness: Liveness,
         keys: KeyWork,
     ) -> anyhow::Result<Proposal<'a>> {
-        let stored = LockAndStore::open(project, self.identity.as_deref(), self.accept_store)?;
-        if !matches!(keys, KeyWork::None) && stored.store.is_none() {
+        self.propose_on(project, self.basis(project, true)?, liveness, keys)
+    }
+
+    pub fn propose_on<'a>(
+        &self,
+        project: &'a Project,
+        basis: Basis,
+        liveness: Liveness,
+        keys: KeyWork,
+    ) -> anyhow::Result<Proposal<'a>> {
+        if !matches!(keys, KeyWork::None) && basis.store().is_none() {
             return refuse("this cluster has no keys yet", "run `clustergen render` first");
         }
         let now = OffsetDateTime::now_utc();
         // A renewal replaces the very certificates that show the clock to be behind.
-        if let (KeyWork::Renew(_), Some(store)) = (&keys, &stored.store)
+        if let (KeyWork::Renew(_), Some(store)) = (&keys, basis.store())
             && let Some(warning) = clock::warning(store, now, &Pems::default())
         {
             writeln!(stderr(), "warning: {warning}")?;
         }
-        let proposal = Proposal::new(project, stored, &RenderRequest { liveness, keys, now })
+        let proposal = Proposal::new(project, basis, &RenderRequest { liveness, keys, now })
             .inspect_err(|error| show_collision(project, error))?;
         let Traced { findings, files } = traced(project, &proposal);
         write!(stderr(), "{}", text::findings(&findings, &files))?;
         Ok(proposal)
-    }
-
-    fn print(&self, project: &Project, proposal: &Proposal<'_>) -> anyhow::Result<()> {
-        let report = &proposal.report;
-        if self.format == Format::Json {
-            return print_json(report, &traced(project, proposal));
-        }
-        if report.first_start {
-            writeln!(stdout(), "To start the cluster, follow {}.", project.out.join("README.md").display())?;
-        } else if !report.steps.is_empty() {
-            let out = project.out.display();
-            writeln!(
-                stdout(),
-                "\nSteps. Copy from {out}/hosts/NAME; run commands as root on the named hosts, and the others in {out}.\n"
-            )?;
-            writeln!(stdout(), "{}", plan::text(&report.steps))?;
-        }
-        report.notes.iter().try_for_each(|note| writeln!(stdout(), "{}", printable(note)))?;
-        Ok(())
     }
 }
 
 impl WriteArguments {
     pub fn render(&self, project: &Project, liveness: Liveness, keys: KeyWork) -> anyhow::Result<Verdict> {
         let _reservation = project.reserve(super::say_waiting)?;
-        let mut proposal = self.source.propose(project, liveness, keys)?;
+        self.write(project, self.source.propose(project, liveness, keys)?)
+    }
+
+    fn write(&self, project: &Project, mut proposal: Proposal<'_>) -> anyhow::Result<Verdict> {
         if proposal.has_errors() {
             writeln!(stderr(), "error: the cluster would not work with these settings; nothing was written")?;
             if self.source.format == Format::Json {
@@ -240,7 +253,7 @@ impl WriteArguments {
             if self.source.format == Format::Text {
                 writeln!(stdout(), "{summary}")?;
             }
-            self.source.print(project, &proposal)
+            print_report(project, &proposal, self.source.format)
         };
         let printed = print();
         if printed.as_ref().err().is_none_or(crate::app::cli::reader_has_left) {
@@ -250,42 +263,4 @@ impl WriteArguments {
         std::mem::forget(proposal);
         printed.map(|()| Verdict::Fine)
     }
-}
-
-fn traced(project: &Project, proposal: &Proposal<'_>) -> Traced {
-    origin::trace(&proposal.findings, &proposal.files, &project.cluster, &project.out.to_string_lossy())
-}
-
-fn print_json(report: &ChangesAndSteps, traced: &Traced) -> anyhow::Result<()> {
-    #[derive(serde::Serialize)]
-    struct WithFindings<'a> {
-        #[serde(flatten)]
-        report: &'a ChangesAndSteps,
-        findings: Vec<json::Finding<'a>>,
-    }
-    let findings = json::findings(&traced.findings, &traced.files);
-    Ok(write!(stdout(), "{}", json::text(&WithFindings { report, findings })?)?)
-}
-
-fn show_collision(project: &Project, error: &anyhow::Error) {
-    if let Some(collision) = error.downcast_ref::<Collision>() {
-        let Traced { findings, files } = origin::of_collision(&project.cluster, &collision.path);
-        drop(write!(stderr(), "{}", text::findings(&findings, &files)));
-    }
-}
-
-fn check(project: &Project, format: Format) -> anyhow::Result<Verdict> {
-    let stale = match project.staleness(&Pems::default())? {
-        Staleness::NotRendered => vec![format!("{} (not rendered yet)", project.out.display())],
-        Staleness::Differences(paths) => paths,
-    };
-    if format == Format::Json {
-        writeln!(stdout(), "{:#}", serde_json::json!({ "version": 1, "out_of_date": stale }))?;
-    } else if stale.is_empty() {
-        writeln!(stdout(), "{} is up to date.", project.out.display())?;
-    } else {
-        stale.iter().try_for_each(|path| writeln!(stdout(), "out of date: {}", printable(path)))?;
-        writeln!(stdout(), "Run `clustergen render`, and commit the result.")?;
-    }
-    Ok(if stale.is_empty() { Verdict::Fine } else { Verdict::Faulty })
 }

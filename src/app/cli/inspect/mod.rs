@@ -8,6 +8,8 @@ mod lint;
 mod manual;
 mod tree;
 
+pub(super) use tree::settings;
+
 use std::io::Write;
 
 use super::{Format, Verdict};

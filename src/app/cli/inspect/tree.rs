@@ -56,20 +56,7 @@ pub struct Judged {
 impl Reading {
     pub fn read(&self, paths: &[impl AsRef<Path>]) -> anyhow::Result<Tree> {
         let targets = paths.iter().map(|path| Target::new(path.as_ref())).collect::<Result<Vec<_>, _>>()?;
-        let (settings, file) = match scan::settings_file(&targets, self.config.as_deref())? {
-            Some(SettingsFile { path, text, path_map }) => match Settings::parse(&path, &text, path_map) {
-                Ok(settings) => (settings, Some((path, text))),
-                Err(mistakes) => {
-                    let files = FileSet::from_iter([(path.as_str(), text.as_bytes())]);
-                    let place = |span| Place { path: path.as_str().into(), span };
-                    let mistakes =
-                        Vec::from_iter(mistakes.into_iter().map(|one| (one.message, place(one.span))));
-                    write!(anstream::stderr(), "{}", text::mistakes(&mistakes, &files))?;
-                    bail!("the settings are invalid");
-                }
-            },
-            None => (Settings::default(), None),
-        };
+        let (settings, file) = settings(&targets, self.config.as_deref())?;
         let mut scan = scan::read(&targets, &settings);
         // Findings about a spec may point into these.
         let included = crate::app::workspace::Project::included_by(&scan.files);
@@ -79,6 +66,26 @@ impl Reading {
         }
         Ok(Tree { scan, settings, now: self.at.unwrap_or_else(OffsetDateTime::now_utc) })
     }
+}
+
+/// The `named` settings or the nearest, with their file's path and text.
+pub fn settings(
+    targets: &[Target],
+    named: Option<&Path>,
+) -> anyhow::Result<(Settings, Option<(String, String)>)> {
+    Ok(match scan::settings_file(targets, named)? {
+        Some(SettingsFile { path, text, path_map }) => match Settings::parse(&path, &text, path_map) {
+            Ok(settings) => (settings, Some((path, text))),
+            Err(mistakes) => {
+                let files = FileSet::from_iter([(path.as_str(), text.as_bytes())]);
+                let place = |span| Place { path: path.as_str().into(), span };
+                let mistakes = Vec::from_iter(mistakes.into_iter().map(|one| (one.message, place(one.span))));
+                write!(anstream::stderr(), "{}", text::mistakes(&mistakes, &files))?;
+                bail!("the settings are invalid");
+            }
+        },
+        None => (Settings::default(), None),
+    })
 }
 
 impl Tree {

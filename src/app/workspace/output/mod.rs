@@ -26,6 +26,8 @@ pub struct OutputFolder {
     root: PathBuf,
     manifest_text: Option<String>,
     written_text: String,
+    /// During a merge, the lines of the files that git may have put here.
+    merged_text: Option<String>,
 }
 
 impl OutputFolder {
@@ -36,7 +38,21 @@ impl OutputFolder {
             bail!("{} has format {format}, from a newer clustergen; upgrade clustergen", path.display());
         }
         let written_text = disk::read_if_present(&root.join(WRITTEN))?.unwrap_or_default();
-        Ok(Self { root: root.to_owned(), manifest_text, written_text })
+        Ok(Self { root: root.to_owned(), manifest_text, written_text, merged_text: None })
+    }
+
+    /// Git has mixed the public files of two renders, so a change to one of them is no edit by hand.
+    pub fn take_over_from_git<'a>(
+        &mut self,
+        sides: impl Iterator<Item = &'a Manifest>,
+        conflicts: &[String],
+    ) {
+        // Where it takes one host for another renamed, it moves files to paths that neither side has.
+        let moved = conflicts
+            .iter()
+            .filter(|path| path.starts_with("hosts/"))
+            .map(|path| format!("public - {path}\n"));
+        self.merged_text = Some(sides.map(Manifest::file_lines).chain(moved).collect());
     }
 
     pub fn manifest(&self) -> Option<Manifest> {

@@ -26,6 +26,7 @@ pub struct Work<'a> {
     pub(super) edited: Vec<&'a str>,
     /// The private files among those that it overwrites or removes.
     pub(super) replaced_private: Vec<&'a str>,
+    pub(super) leaves_private_files: bool,
 }
 
 impl Work<'_> {
@@ -50,10 +51,16 @@ enum Author {
 }
 
 impl OutputFolder {
-    /// Refuses if anything of somebody else's is in the way.
-    pub fn survey<'a>(&'a self, files: &'a BTreeMap<String, Output>, salt: &str) -> anyhow::Result<Work<'a>> {
+    /// Refuses if anything of somebody else's is in the way. Without the store's `salt`, private files stay as they are.
+    pub fn survey<'a>(
+        &'a self,
+        files: &'a BTreeMap<String, Output>,
+        salt: Option<&str>,
+    ) -> anyhow::Result<Work<'a>> {
         let _task = Task::new("Comparing with the files on disk");
-        let wanted: Vec<(&str, &Output)> = files.iter().map(|(path, output)| (&**path, output)).collect();
+        let (leaves_private_files, salt) = (salt.is_none(), salt.unwrap_or_default());
+        let wanted = files.iter().filter(|(_, output)| !(output.private && leaves_private_files));
+        let wanted: Vec<(&str, &Output)> = wanted.map(|(path, output)| (&**path, output)).collect();
         let (found, absent_folders) = rayon::join(
             || {
                 wanted
@@ -63,7 +70,7 @@ impl OutputFolder {
             },
             || self.absent_folders(files.keys().map(String::as_str).chain([WRITTEN])),
         );
-        let mut work = Work { absent_folders: absent_folders?, ..Work::default() };
+        let mut work = Work { absent_folders: absent_folders?, leaves_private_files, ..Work::default() };
         let (mut settled, mut different) = (HashSet::with_capacity(wanted.len()), Vec::new());
         for (found, (path, output)) in found?.into_iter().zip(wanted) {
             match found {
@@ -79,6 +86,9 @@ impl OutputFolder {
         let known = self.records_except(&settled);
         let mut obsolete: Vec<&str> =
             known.keys().copied().filter(|path| !files.contains_key(*path)).collect();
+        let was_private =
+            |path: &str| known.get(path).is_some_and(|records| records.iter().any(|record| record.private));
+        obsolete.retain(|path| !(leaves_private_files && was_private(path)));
         obsolete.sort_unstable();
         self.absent_folders(obsolete.iter().copied())?;
         let author = |&path: &&'a str| Ok((path, self.author(path, known.get(path), salt)?));
@@ -86,9 +96,9 @@ impl OutputFolder {
             different.par_iter().chain(&obsolete).map(author).collect::<anyhow::Result<_>>()?;
         let mut foreign = Vec::new();
         for (path, author) in authors {
-            work.edited.extend(matches!(author, Some(Author::Editor)).then_some(path));
-            let was_private =
-                known.get(path).is_some_and(|records| records.iter().any(|record| record.private));
+            let was_private = was_private(path);
+            let is_gits = self.merged_text.is_some() && !was_private;
+            work.edited.extend((matches!(author, Some(Author::Editor)) && !is_gits).then_some(path));
             let is_ours = matches!(author, Some(Author::Clustergen | Author::Editor));
             work.replaced_private.extend((was_private && is_ours).then_some(path));
             match (author, files.contains_key(path)) {
@@ -129,7 +139,7 @@ impl OutputFolder {
     /// Everything that clustergen is known to have written at each path.
     fn records_except(&self, paths: &HashSet<&str>) -> HashMap<&str, Vec<FileRecord>> {
         let mut known: HashMap<&str, Vec<FileRecord>> = HashMap::new();
-        for text in self.manifest_text.iter().chain([&self.written_text]) {
+        for text in self.manifest_text.iter().chain([&self.written_text]).chain(&self.merged_text) {
             let records = text.par_lines().filter_map(FileRecord::parse);
             for (path, record) in records.filter(|(path, _)| !paths.contains(path)).collect::<Vec<_>>() {
                 known.entry(path).or_default().push(record);

@@ -10,7 +10,7 @@ use super::{OutputFolder, UNFINISHED, WRITTEN, folders};
 use crate::app::workspace::disk::{self, PUBLIC_FOLDER};
 use crate::base::Task;
 use crate::cluster::render::Output;
-use crate::cluster::render::manifest::{self, Manifest};
+use crate::cluster::render::manifest::{self, FileRecord, Manifest};
 
 const LOCAL: &str = ".clustergen/local";
 const SCRATCH: &str = ".clustergen/local/scratch";
@@ -28,7 +28,11 @@ impl OutputFolder {
 
     /// In an order that never leaves a private file visible to git, or a file of ours unrecorded.
     pub fn apply(&self, work: &Work<'_>, manifest: &Manifest, manifest_text: &str) -> anyhow::Result<()> {
-        let written = manifest.file_lines();
+        let written = if work.leaves_private_files {
+            self.with_own_private_lines(manifest)
+        } else {
+            manifest.file_lines()
+        };
         let meanwhile = if work.write.is_empty() { None } else { Some(self.written_text.clone() + &written) };
         if let Some(both) = &meanwhile {
             self.put(WRITTEN, 0, &Output::public(both))?;
@@ -47,6 +51,17 @@ impl OutputFolder {
             self.put(WRITTEN, 0, &Output::public(written))?;
         }
         fs::remove_dir(self.root.join(SCRATCH)).context("cannot remove the scratch folder")
+    }
+
+    /// The manifest's public files, and the private ones that were last written on this machine.
+    fn with_own_private_lines(&self, manifest: &Manifest) -> String {
+        let is_public = |path: &str| manifest.files.get(path).is_some_and(|record| !record.private);
+        let is_kept = |line: &&str| {
+            FileRecord::parse(line).is_some_and(|(path, record)| record.private && !is_public(path))
+        };
+        let lines = manifest.file_lines();
+        let public = lines.lines().filter(|line| line.starts_with("public "));
+        public.chain(self.written_text.lines().filter(is_kept)).flat_map(|line| [line, "\n"]).collect()
     }
 
     pub fn forget_report(&self) -> anyhow::Result<()> {

@@ -23,7 +23,7 @@ impl Proposal<'_> {
                 plan::printed(&plan::swap(&self.project.cluster, &self.lock, &self.rendered, old));
             return;
         }
-        let Some(old_lock) = self.stored.lock.as_ref().filter(|_| !matches!(liveness, Liveness::NotStarted))
+        let Some(old_lock) = self.before.lock.as_ref().filter(|_| !matches!(liveness, Liveness::NotStarted))
         else {
             return;
         };
@@ -34,7 +34,7 @@ impl Proposal<'_> {
                 if is_unchanged { "there are no steps" } else { "the steps copy and restart everything" };
             self.report.notes.push(format!(
                 "{} holds no earlier render to compare with, so {outcome}.",
-                self.project.out.display()
+                self.before.place
             ));
             if is_unchanged {
                 self.manifest.clone()

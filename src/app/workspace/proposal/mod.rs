@@ -1,26 +1,31 @@
 //! The render pipeline: everything is worked out in memory first, so that `diff` and `render` cannot disagree.
 
 mod advice;
+mod basis;
 mod existing_cluster;
+mod keys;
+mod merge;
+mod since;
 mod unfinished;
 mod write;
 
+pub use basis::Basis;
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 use unfinished::Unfinished;
 
+use super::draft::{Draft, Past};
 use super::output::OutputFolder;
-use super::{LockAndStore, Project};
-use crate::base::prose::count;
+use super::{EarlierRender, LockAndStore, Project, keyless};
 use crate::base::x509::{Pem, Pems};
 use crate::base::{FileSet, Finding, Severity, refuse};
 use crate::cluster::export::Saved;
 use crate::cluster::keys::{Secret, Stage, Store};
 use crate::cluster::live::Wanted;
 use crate::cluster::lock::{self, Liveness, Lock, LockedCluster, StoreRecord};
-use crate::cluster::pki::{self, KeyMaker, Leaf, Renewal};
+use crate::cluster::pki::{KeyMaker, Leaf, Renewal};
 use crate::cluster::plan::{self, FileChange, Printed};
-use crate::cluster::render::manifest::{FileRecord, Manifest};
+use crate::cluster::render::manifest::Manifest;
 use crate::cluster::render::{self, Inputs, Rendered};
 use crate::cluster::spec::Role;
 use crate::lint;
@@ -49,10 +54,19 @@ pub struct ChangesAndSteps {
     pub notes: Vec<String>,
 }
 
+impl ChangesAndSteps {
+    /// There is no earlier render to compare with.
+    pub fn is_all_new(&self) -> bool {
+        self.first_start && self.changes.iter().all(|change| change.change == plan::Kind::Added)
+    }
+}
+
 pub struct Proposal<'a> {
     project: &'a Project,
     stored: LockAndStore,
     folder: OutputFolder,
+    /// What the changes and steps are told against.
+    before: EarlierRender,
     lock: Lock,
     store: Store,
     store_text: String,
@@ -71,35 +85,45 @@ pub struct Proposal<'a> {
 }
 
 impl<'a> Proposal<'a> {
-    pub fn new(
-        project: &'a Project,
-        mut stored: LockAndStore,
-        request: &RenderRequest,
-    ) -> anyhow::Result<Self> {
-        let (cluster, folder) = (&project.cluster, OutputFolder::open(&project.out)?);
-        let old = folder.manifest();
-        existing_cluster::check(project, &stored, &folder, old.as_ref(), &request.liveness)?;
-        let interrupted = (folder.unfinished().zip(stored.lock.as_ref()))
+    pub fn new(project: &'a Project, basis: Basis, request: &RenderRequest) -> anyhow::Result<Self> {
+        let (cluster, is_keyless) = (&project.cluster, basis.is_keyless());
+        let Basis { mut stored, folder, last, since } = basis;
+        if !is_keyless {
+            existing_cluster::check(project, &stored, &folder, last.manifest.as_ref(), &request.liveness)?;
+        }
+        let interrupted = (folder.unfinished().zip(stored.lock.as_ref()).filter(|_| since.is_none()))
             .and_then(|(text, lock)| Unfinished::find(&text, lock));
 
         let pems = Pems::default();
         let key_maker = KeyMaker { cluster, now: request.now, pems: &pems };
-        let mut store = stored.store.clone().map_or_else(|| key_maker.new_store(), Ok)?;
+        let previous = stored.lock.as_ref().map(|lock| &lock.cluster);
+        let next = |id: &str| LockedCluster::next(previous, cluster, id, &request.liveness);
+        let ((locked, members), mut store) = match stored.lock.as_ref().filter(|_| is_keyless) {
+            Some(lock) => {
+                let next = next(&lock.cluster.id)?;
+                let store = keyless::public_store(key_maker, lock, &next.0, &last);
+                (next, store)
+            }
+            None => {
+                let store = stored.store.clone().map_or_else(|| key_maker.new_store(), Ok)?;
+                (next(&store.id)?, store)
+            }
+        };
         let earlier_secrets = store.shared_secrets().map(str::to_owned).collect();
         let etcd_has_expired = etcd_has_expired(project, &store, request.now);
-        let previous = stored.lock.as_ref().map(|lock| &lock.cluster);
-        let (locked, members) = LockedCluster::next(previous, cluster, &store.id, &request.liveness)?;
         let mut notes = Vec::from_iter(stored.recovery_note(project));
-        let keys = match interrupted.as_ref().zip(stored.lock.as_ref()) {
+        let work = match interrupted.as_ref().zip(stored.lock.as_ref()) {
             Some((run, lock)) => run.permit(&request.keys, lock)?,
             None => &request.keys,
         };
-        update_keys(key_maker, &mut store, &locked, keys, &mut notes)?;
+        let kept = match is_keyless {
+            true => Some(String::new()),
+            false => keys::update(key_maker, (&mut store, &mut stored), (&locked, &last), work, &mut notes)?,
+        };
+        notes.extend(key_maker.warnings(&store));
 
         let inputs = Inputs { cluster, locked: &locked, store: &store };
-        let is_kept = stored.store.take().is_some_and(|old| old == store);
-        let old_digest = stored.lock.as_ref().map(|lock| lock.store.digest.clone());
-        let kept = stored.store_text.take().zip(old_digest).filter(|_| is_kept);
+        let kept = kept.zip(stored.lock.as_ref().map(|lock| lock.store.digest.clone()));
         let written_anew = || {
             let text = store.to_text();
             let digest = lock::digest(&text);
@@ -107,24 +131,21 @@ impl<'a> Proposal<'a> {
         };
         let ((store_text, digest), rendered) =
             rayon::join(|| kept.unwrap_or_else(written_anew), || render::files(inputs));
-        let mut rendered = rendered?;
+        let rendered = rendered?;
         let mut files = rendered.file_set(&project.out.to_string_lossy());
         render::pool::add_machines(&mut files, inputs, &project.out.to_string_lossy());
-        let describe = || {
-            let first_steps = plan::install(cluster, &locked, &rendered);
-            super::readme::add_to(&mut rendered, inputs, &first_steps, &pems);
-            let record = |_: &str, output: &render::Output| {
-                FileRecord::new(&output.bytes, output.private, &store.salt)
-            };
-            let manifest = Manifest::new(&cluster.name, &digest, &rendered, record);
-            (first_steps, manifest.to_text(), manifest)
-        };
-        let (findings, (first_steps, manifest_text, manifest)) =
-            rayon::join(|| problems(&files, inputs, &pems), describe);
+        if is_keyless {
+            keyless::refuse_what_needs_keys(project, &last, inputs, &rendered)?;
+            keyless::drop_private_files(&mut files, project, &rendered);
+        }
         let record = StoreRecord { digest, recipients: cluster.pki.recipients.clone() };
-        let mut lock = Lock::new(&project.spec_name, locked, &store, record);
-        lock.revision = super::revision::of((&lock, &manifest), (stored.lock.as_ref(), old.as_ref()));
+        let past = Past { lock: stored.lock.as_ref(), manifest: last.manifest.as_ref(), is_keyless };
+        let (findings, Draft { lock, rendered, manifest, manifest_text, first_steps }) = rayon::join(
+            || problems(&files, inputs, &pems),
+            || Draft::new(project, (inputs, record), rendered, &past, &pems),
+        );
 
+        let old = &since.as_ref().map_or(&last, |since| &since.render).manifest;
         let changes = plan::changes(old.as_ref().unwrap_or(&Manifest::default()), &manifest);
         let report = ChangesAndSteps {
             version: 1,
@@ -137,6 +158,7 @@ impl<'a> Proposal<'a> {
             project,
             stored,
             folder,
+            before: last,
             lock,
             store,
             store_text,
@@ -150,7 +172,13 @@ impl<'a> Proposal<'a> {
             findings,
             files,
         };
-        proposal.plan_rollout(old, &members, &request.liveness, etcd_has_expired);
+        match since {
+            Some(since) => proposal.plan_since(since, request.now)?,
+            None => {
+                let old = proposal.before.manifest.take();
+                proposal.plan_rollout(old, &members, &request.liveness, etcd_has_expired);
+            }
+        }
         proposal.add_notes();
         let Self { lock, manifest_text, report, .. } = &mut proposal;
         let run = Unfinished::new(request, lock, manifest_text, report, interrupted.as_ref());
@@ -186,9 +214,9 @@ impl<'a> Proposal<'a> {
         Ok(Wanted { cluster: inputs.cluster, lock: &self.lock, store: inputs.store, rendered, manifest })
     }
 
-    /// One changed file, as a unified diff against the disk.
+    /// One changed file, as a unified diff.
     pub fn diff(&self, change: &FileChange) -> String {
-        let old = (!change.private).then(|| self.folder.read(&change.path)).flatten().unwrap_or_default();
+        let old = (!change.private).then(|| self.before.read(&change.path)).flatten().unwrap_or_default();
         plan::unified_diff(
             change,
             &old,
@@ -212,31 +240,6 @@ fn problems(files: &FileSet, inputs: Inputs<'_>, pems: &Pems) -> Vec<Finding> {
         |finding: &Finding| inputs.cluster.etcd_version.is_some() && finding.rule.name == "unsound-etcd";
     findings.retain(|finding| finding.severity > Severity::Note && !is_repeat(finding));
     findings
-}
-
-fn update_keys(
-    key_maker: KeyMaker<'_>,
-    store: &mut Store,
-    locked: &LockedCluster,
-    work: &KeyWork,
-    notes: &mut Vec<String>,
-) -> anyhow::Result<()> {
-    if let KeyWork::Rotate(secret, to) = work
-        && let stage @ (Stage::DropOld | Stage::NotStarted) = key_maker.rotate(store, *secret, *to)?
-    {
-        notes.push(format!("The {secret} rotation has reached `{stage}`, and none is under way now."));
-    }
-    let renewal = if let KeyWork::Renew(renewal) = work { Some(renewal) } else { None };
-    let issued = key_maker.update_leaves(
-        store,
-        &pki::requests(key_maker.cluster, &locked.first_control_plane),
-        renewal,
-    )?;
-    if renewal.is_some() {
-        notes.push(format!("Renewed {}.", count(issued, "certificate")));
-    }
-    notes.extend(key_maker.warnings(store));
-    Ok(())
 }
 
 fn etcd_has_expired(project: &Project, store: &Store, now: OffsetDateTime) -> bool {

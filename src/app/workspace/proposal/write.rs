@@ -3,32 +3,46 @@
 use std::collections::BTreeSet;
 
 use super::Proposal;
-use crate::app::workspace::git;
+use crate::app::workspace::keyless::who_has_the_keys;
 use crate::app::workspace::output::Work;
 use crate::app::workspace::privacy::TrackedOutput;
 use crate::app::workspace::stored::History;
+use crate::app::workspace::{LockAndStore, git};
 use crate::base::{prose, refuse};
 
 impl Proposal<'_> {
     /// Returns how many files it wrote and removed. The keys are saved before any file that uses them.
     pub fn write(&mut self, force: bool) -> anyhow::Result<(usize, usize)> {
         // Even a run that is refused leaves the secrets better hidden than it found them.
-        let history = History::for_writing(self.project)?;
+        let is_keyless = self.stored.lacks_store();
+        let history =
+            if is_keyless { History::of(self.project) } else { History::for_writing(self.project)? };
         let tracked = TrackedOutput::find(&self.project.out, &self.rendered)?;
         tracked.iter().try_for_each(TrackedOutput::hide_both)?;
 
-        let work = self.folder.survey(&self.rendered.files, &self.store.salt)?;
+        let work = self.folder.survey(&self.rendered.files, (!is_keyless).then_some(&self.store.salt))?;
         if !force {
             self.folder.refuse_edited(&work)?;
+        }
+        if !force && !is_keyless {
             self.refuse_outdated_sources(&work)?;
         }
         self.folder.begin(self.unfinished_text.as_deref())?;
-        let mut notes = self.stored.save(self.project, &history, &self.lock, &self.store_text)?;
+        let mut notes = if is_keyless {
+            LockAndStore::save_lock(self.project, &self.lock)?;
+            self.keyless_notes()
+        } else {
+            self.stored.save(self.project, &history, &self.lock, &self.store_text)?
+        };
         notes.extend(self.keep_private_files(&work, &history)?);
         notes.extend(tracked.as_ref().map(TrackedOutput::untrack_private).transpose()?.flatten());
         self.folder.apply(&work, &self.manifest, &self.manifest_text)?;
-        tracked.iter().try_for_each(TrackedOutput::hide_only_these)?;
-        if !history.is_out_of_gits_reach()
+        // Without keys, the private files of the last render stay.
+        if !is_keyless || !self.folder.has_private_files() {
+            tracked.iter().try_for_each(TrackedOutput::hide_only_these)?;
+        }
+        if !is_keyless
+            && !history.is_out_of_gits_reach()
             && work.counts() != (0, 0)
             && git::is_in_worktree(self.project.folder())
         {
@@ -36,6 +50,18 @@ impl Proposal<'_> {
         }
         self.report.notes.extend(notes);
         Ok(work.counts())
+    }
+
+    fn keyless_notes(&self) -> Vec<String> {
+        let (who, render) = (who_has_the_keys(self.project, &self.lock), self.project.render_command());
+        let rollout = format!("No private file was written. To roll this out, {who} runs `{render}` first.");
+        let sources = self.project.private_sources.iter().filter(|source| !source.is_missing);
+        let sources = Vec::from_iter(sources.map(|source| &source.path));
+        let unread =
+            format!("A change inside {} takes effect only in a render with keys.", prose::list(&sources));
+        let notes =
+            [(!self.report.steps.is_empty()).then_some(rollout), (!sources.is_empty()).then_some(unread)];
+        notes.into_iter().flatten().collect()
     }
 
     /// Git does not bring a teammate's change to a private source, and rendering the old one would revert it.

@@ -3,6 +3,7 @@
 mod git;
 mod links;
 mod renders;
+mod specs;
 mod staged;
 mod view;
 mod walk;
@@ -12,6 +13,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, ensure};
 pub(super) use links::{is_null, resolve_within};
+pub use specs::specs;
 pub use view::View;
 
 use crate::app::settings::{self, PathMap, Settings};

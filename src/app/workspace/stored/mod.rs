@@ -1,6 +1,7 @@
 //! The lock and the key store on disk. They change together or not at all: the new lock waits in
 //! `pending.lock` while the store is replaced, and whichever of the two locks fits the store is the lock.
 
+mod branches;
 mod history;
 mod identity;
 mod open;
@@ -10,6 +11,7 @@ mod save;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
+pub use branches::{Access, Branch};
 pub use history::History;
 use identity::Identity;
 
@@ -17,7 +19,7 @@ use super::{Project, disk};
 use crate::base::Refusal;
 use crate::cluster::keys::seal::{self, UnsealError};
 use crate::cluster::keys::{Store, StoreError};
-use crate::cluster::lock::Lock;
+use crate::cluster::lock::{Lock, StoreRecord};
 
 const PLAIN: &str = "store.toml";
 const SEALED: &str = "store.toml.age";
@@ -45,9 +47,32 @@ enum StoreOrigin {
     InPlace { path: PathBuf, digest: String },
     /// Another file, or a part of one: git has moved the lock, or removed the store.
     Recovered(PathBuf),
+    /// The stores of two branches. The file in its place may be the one of this record.
+    Merged { in_place: Option<StoreRecord> },
+    /// The lock has one, and this run does without it.
+    Unopened,
 }
 
 impl LockAndStore {
+    pub fn without_store(lock: Lock) -> Self {
+        Self { lock: Some(lock), origin: StoreOrigin::Unopened, ..Self::default() }
+    }
+
+    pub fn lacks_store(&self) -> bool {
+        matches!(self.origin, StoreOrigin::Unopened)
+    }
+
+    /// Whether the user seems to have the cluster's keys, or it has none yet.
+    pub fn is_at_hand(project: &Project, identity: Option<&str>) -> anyhow::Result<bool> {
+        Ok(project.read_lock()?.is_none_or(|lock| match lock.store.recipients.is_empty() {
+            true => {
+                store_path(&lock, project).exists()
+                    || !History::of(project).stores(&lock.store.digest).is_empty()
+            }
+            false => identity.is_some_and(|given| !given.is_empty()),
+        }))
+    }
+
     /// What to tell the user, if the store in place was not the lock's.
     pub fn recovery_note(&self, project: &Project) -> Option<String> {
         let StoreOrigin::Recovered(from) = &self.origin else { return None };
@@ -99,19 +124,24 @@ fn read(path: &Path, identity: &Identity) -> Result<String, Unopened> {
     let shown = path.display();
     let bytes =
         disk::read(path, disk::MAX_BYTES).with_context(|| format!("cannot read the key store {shown}"));
-    let text = String::from_utf8(bytes.map_err(Unopened::Locked)?)
+    decode(path, bytes.map_err(Unopened::Locked)?, identity)
+}
+
+fn decode(path: &Path, bytes: Vec<u8>, identity: &Identity) -> Result<String, Unopened> {
+    let shown = path.display();
+    let text = String::from_utf8(bytes)
         .map_err(|_| Unopened::Unusable(anyhow!("the key store {shown} {}", StoreError::Damaged)))?;
     if !history::is_sealed(path) {
         return Ok(text);
     }
     if text.contains("<<<<<<<") {
         return Err(Unopened::Unusable(anyhow!(
-            "the key store {shown} has merge-conflict markers; take the lock and the key store both from one branch, then render again"
+            "the key store {shown} has merge-conflict markers; settle the spec, then run `clustergen render --merge`"
         )));
     }
     let none = Refusal::new(
         format!("the key store {shown} is encrypted"),
-        "pass --identity FILE, or set CLUSTERGEN_IDENTITY",
+        "pass --identity FILE, or set CLUSTERGEN_IDENTITY; `render --no-keys` makes a change that needs no new key",
     );
     let identity =
         identity.text().unwrap_or(Err(&none)).map_err(|why| Unopened::Locked(why.clone().into()))?;

@@ -17,9 +17,9 @@ use crate::cluster::lock::{self, Lock};
 use crate::cluster::pki;
 
 /// A store that a lock can work with.
-struct OpenedStore {
-    store: Store,
-    text: Option<String>,
+pub(super) struct OpenedStore {
+    pub store: Store,
+    pub text: Option<String>,
     origin: StoreOrigin,
 }
 
@@ -63,7 +63,7 @@ fn both_forms(project: &Project) -> impl Iterator<Item = PathBuf> {
     [SEALED, PLAIN].map(|name| project.secrets_path().join(name)).into_iter().filter(|path| path.exists())
 }
 
-fn in_place(lock: &Lock, project: &Project, identity: &Identity) -> Result<OpenedStore, Unopened> {
+pub(super) fn in_place(lock: &Lock, project: &Project, identity: &Identity) -> Result<OpenedStore, Unopened> {
     let (path, lock_path) = (store_path(lock, project), project.lock_path());
     if !path.exists() {
         return Err(Unopened::Unusable(anyhow!(Refusal::new(
@@ -73,7 +73,7 @@ fn in_place(lock: &Lock, project: &Project, identity: &Identity) -> Result<Opene
                 path.display()
             ),
             format!(
-                "restore the store from its backup; `render --check` and `lint` work without it. \
+                "restore the store from its backup; `render --no-keys`, `render --check`, `diff` and `lint` work without it. \
              If it is lost for good, `clustergen certs recover` rebuilds it from the hosts' files. \
              For a new cluster, delete the lock and {}",
                 project.out.display()
@@ -138,7 +138,7 @@ fn accepted(lock: &Lock, project: &Project, identity: &Identity) -> anyhow::Resu
 }
 
 /// Looks through every copy for the lock's store, whole or as a part of a later one.
-fn recover(
+pub(super) fn recover(
     lock: &Lock,
     project: &Project,
     identity: &Identity,

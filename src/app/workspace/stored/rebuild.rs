@@ -55,6 +55,7 @@ impl Project {
         let manifest = next_manifest(&sources, &recovered, old_manifest.as_ref())?;
         // The hosts get nothing new, so it is the same revision under another salt.
         lock.revision = old_lock.revision.clone();
+        lock.private = old_lock.private.clone();
         if let Some(manifest) = &manifest
             && !lock.revision.is_unset()
             && old_manifest.is_some_and(|old| old.delivery_digest() == lock.revision.digest)
@@ -82,7 +83,7 @@ impl Project {
                 }
                 let place = match &stored.origin {
                     StoreOrigin::InPlace { path, .. } | StoreOrigin::Recovered(path) => path.clone(),
-                    StoreOrigin::Nowhere => self.secrets_path(),
+                    _ => self.secrets_path(),
                 };
                 refuse(
                     format!("the key store is not lost: {} has all its keys", place.display()),

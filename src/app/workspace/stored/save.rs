@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Context;
 
 use super::history::is_sealed;
-use super::{GITIGNORE, History, LockAndStore, PENDING, PLAIN, SEALED, read, store_path};
+use super::{GITIGNORE, History, LockAndStore, PENDING, PLAIN, SEALED, StoreOrigin, read, store_path};
 use crate::app::workspace::disk::{self, PRIVATE_FILE, PRIVATE_FOLDER, PUBLIC_FILE};
 use crate::app::workspace::{Project, git};
 use crate::base::{Task, refuse};
@@ -57,14 +57,23 @@ impl LockAndStore {
         let is_saved = !self.was_interrupted
             && self.opened().is_some_and(|(opened, digest)| *opened == path && *digest == lock.store.digest)
             && self.lock.as_ref().is_some_and(|old| old.store == lock.store);
-        if !is_saved {
+        if let StoreOrigin::Merged { in_place } = &self.origin {
+            // What is in the way is one branch's store, or both between conflict markers: nothing to tell of.
+            if in_place.as_ref() != Some(&lock.store) {
+                self.replace_store(project, history, lock, store_text)?;
+            }
+            if is_plain && folder.join(SEALED).exists() {
+                self.set_aside(&folder.join(SEALED), history)?;
+                disk::remove(&folder.join(SEALED))?;
+            }
+        } else if !is_saved {
             left.extend(self.replace_store(project, history, lock, store_text)?);
         } else if is_plain {
             // A copy from a backup may have come with another mode.
             disk::make_private(&path)?;
         }
         history.add_pair(&path, lock)?;
-        if self.lock.as_ref() != Some(lock) {
+        if self.lock.as_ref() != Some(lock) || matches!(self.origin, StoreOrigin::Merged { .. }) {
             write_lock(project, lock)?;
         }
         for leftover in [
@@ -82,6 +91,12 @@ impl LockAndStore {
         left.dedup();
         notes.extend(left.iter().map(|store| way_back(store, project, history)));
         Ok(notes)
+    }
+
+    /// For a render that leaves the store alone.
+    pub fn save_lock(project: &Project, lock: &Lock) -> anyhow::Result<()> {
+        let present = disk::read_if_present(&project.lock_path())?.and_then(|text| Lock::parse(&text).ok());
+        if present.as_ref() == Some(lock) { Ok(()) } else { write_lock(project, lock) }
     }
 
     /// Keeps a copy of the store as it is, for a command that saves none.
