@@ -78,6 +78,8 @@ fn the_hosts_keep_their_files_and_nothing_restarts() {
             site.append("scheduler.args.v = 3");
         }
         assert_eq!(clone.plan("render").steps(), site.plan("render").steps());
+        assert_eq!(clone.plan("certs rotate etcd-ca").steps(), site.plan("certs rotate etcd-ca").steps());
+        clone.ok("certs rotate etcd-ca --to not-started");
 
         clone.refuses("certs renew", "was lost with the key store");
         rotate(&clone, "etcd-ca", "etcd/ca", "etcd/peer");
@@ -138,6 +140,19 @@ fn without_the_output_folder_the_hosts_show_what_was_rendered() {
         let changed = differences(&site.tree("rendered/prod/hosts"), &clone.tree("rendered/prod/hosts"));
         assert_eq!(changed.len(), restarted);
     }
+}
+
+#[test]
+fn an_old_backup_gives_the_keys_that_no_host_has() {
+    let site = Site::rendered(&["cp1"], STORE_ONLY);
+    let backup = site.read("prod.secrets/store.toml");
+    site.ok("certs renew");
+    let clone = lost(&site, &["cp1"]);
+    assert!(clone.ok("certs recover found").contains("do not work until the ca rotation begins"));
+    assert!(clone.plan("render").steps().is_empty());
+    clone.write("found/store.toml", backup);
+    assert!(!recover_without_a_step(&site, &clone).contains("The key of"));
+    clone.ok("certs renew");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What the next render compares itself with, once the store's salt is lost.
 
 use super::{Recovered, Sources, found};
+use crate::cluster::keys::Authority;
 use crate::cluster::render::manifest::{FileRecord, Manifest, ServiceRecord};
 use crate::cluster::render::{Output, Rendered, host_file};
 
@@ -11,11 +12,18 @@ impl Sources<'_> {
     /// The last render's manifest, as if it had been written with the recovered store's salt. A private file
     /// counts as what its host holds, so the next steps touch only what differs from that.
     pub fn resalted(&self, old: &Manifest, recovered: &Recovered, rendered: &Rendered) -> Manifest {
+        let is_keyless_user = |path: &str| {
+            let issued = path.strip_suffix(".conf").and_then(|id| recovered.store.leaves.get(id));
+            recovered.store.is_lost(Authority::Cluster) && issued.is_some_and(|issued| issued.key.is_empty())
+        };
         let mut new = old.clone();
         for (path, record) in new.files.iter_mut().filter(|(_, record)| record.private) {
             let held = self.on_its_host(path, &recovered.folders);
             if let Some(text) = held.or_else(|| found::text(self.rendered.get(path)?)) {
                 *record = FileRecord::new(text.as_bytes(), true, &recovered.store.salt);
+            } else if let Some(file) = rendered.files.get(path).filter(|_| is_keyless_user(path)) {
+                // There is nothing to hand out.
+                *record = FileRecord::new(&file.bytes, true, &recovered.store.salt);
             }
         }
         for (host, records) in &mut new.services {
