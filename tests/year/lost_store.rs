@@ -71,7 +71,7 @@ fn the_hosts_keep_their_files_and_nothing_restarts() {
         };
         assert_eq!(id(&site).unwrap(), id(&clone).unwrap());
 
-        assert!(clone.read("prod.lock").contains("number = 1\n"));
+        assert!(clone.read("prod.lock").contains("number = 2\n"));
 
         // The same change takes the same steps as it would have.
         for site in [&site, &clone] {

@@ -53,14 +53,14 @@ impl Project {
         let mut lock = Lock::new(&old_lock.spec, old_lock.cluster.clone(), store, record);
         let old_manifest = folder.manifest();
         let manifest = next_manifest(&sources, &recovered, old_manifest.as_ref())?;
-        // The hosts get nothing new, so it is the same revision under another salt.
+        // The digest changes with the salt, and `apply` refuses another digest under the hosts' number.
         lock.revision = old_lock.revision.clone();
         lock.private = old_lock.private.clone();
         if let Some(manifest) = &manifest
             && !lock.revision.is_unset()
             && old_manifest.is_some_and(|old| old.delivery_digest() == lock.revision.digest)
         {
-            lock.revision.digest = manifest.delivery_digest();
+            lock.revision = lock.revision.next(manifest.delivery_digest());
         }
 
         let notes = stored.save(self, &History::for_writing(self)?, &lock, &text)?;
