@@ -201,7 +201,8 @@ fn a_store_that_is_lost_in_a_rotation() {
                 clone.refuses(&format!("certs rotate {secret} --to trust-both"), "cannot go back");
             }
             let left = if starts_over { 3 } else { 3 - stages };
-            let last = (0..left).map(|_| clone.ok(&format!("certs rotate {secret}"))).last().unwrap();
+            (1..left).for_each(|_| _ = clone.ok(&format!("certs rotate {secret}")));
+            let last = clone.ok(&format!("certs rotate {secret}"));
             assert!(last.contains("has reached `drop-old`") && !clone.read("prod.lock").contains("others"));
             clone.ok("lint rendered");
         }
