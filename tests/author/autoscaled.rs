@@ -20,6 +20,7 @@ fn secret(folder: &Folder) -> Value {
 
 #[test]
 fn the_user_data_holds_the_token_and_no_key() {
+    let token = regex::Regex::new(r"^[a-z0-9]{6}\.[a-z0-9]{16}$").unwrap();
     for head in [
         "",
         "install = \"kubeadm\"",
@@ -34,7 +35,7 @@ fn the_user_data_holds_the_token_and_no_key() {
         let [id, key, end, groups] = ["token-id", "token-secret", "expiration", "auth-extra-groups"]
             .map(|field| data[field].as_str().unwrap());
 
-        assert!(regex::Regex::new(r"^[a-z0-9]{6}\.[a-z0-9]{16}$").unwrap().is_match(&format!("{id}.{key}")));
+        assert!(token.is_match(&format!("{id}.{key}")));
         assert!(text.starts_with("#cloud-config\n") && text.contains(&format!("{id}.{key}")));
         assert!(
             text.contains("maxPods: 42") && text.contains("tier=spot") && !text.contains("hostname-override")
