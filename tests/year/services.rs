@@ -94,7 +94,7 @@ fn it_is_in_the_first_start_the_swap_and_every_view() {
         let plan = Plan(json!({ "steps": plan::printed(&steps) }));
         plan.assert_order(&["Check etcd", "systemctl enable backup.timer", "control plane"]);
         assert_eq!(plan.step("test -d /var/backups")["hosts"], json!(["cp1", "e2", "e3"]));
-        let swap = plan::swap(&site.cluster, &site.lock, &rendered, &OldCluster::default());
+        let swap = plan::swap(&site.cluster, &site.lock, &rendered, &OldCluster::default(), false);
         Plan(json!({ "steps": plan::printed(&swap) })).assert_order(&[
             "etcdutl",
             "Swap etcd",

@@ -135,7 +135,7 @@ pub fn import(files: &FileSet, options: &Options) -> Result<Imported, Refusal> {
 
     let old = starters::old_cluster(&survey, &cluster, &store, &rendered);
     let old = OldCluster { pod_range_is_a_guess: ranges.pods_are_a_guess, ..old };
-    let steps = plan::printed(&plan::swap(&cluster, &lock, &rendered, &old));
+    let steps = plan::printed(&plan::swap(&cluster, &lock, &rendered, &old, false));
     lock.cluster.pending_swap = Some(old);
     let differences = notes.0.take().into_iter();
     let summary = ImportSummary {

@@ -21,7 +21,7 @@ const MOST_KEPT_OPEN: usize = 200;
 const CROWDED: [&str; 2] = ["exchange_identification", "Connection closed by"];
 
 pub struct Fleet {
-    links: BTreeMap<String, Arc<Link>>,
+    pub(super) links: BTreeMap<String, Arc<Link>>,
     user: Option<String>,
     /// Who is changing the hosts. None while they are only read.
     pub(super) holder: Option<String>,
@@ -33,7 +33,7 @@ pub(super) struct Link {
     name: String,
     /// For a name that ssh does not know.
     address: Option<IpAddr>,
-    is_keeper: bool,
+    pub is_keeper: bool,
     /// Its session holds a lease, and no other may take its place.
     pub is_leased: AtomicBool,
     pub session: Mutex<Option<Session>>,

@@ -83,7 +83,10 @@ impl Fleet {
     /// A keeper that answered only after the lease was taken has none.
     pub(super) fn lacks_lease(&self, host: &str) -> bool {
         self.holder.is_some()
-            && self.keepers().any(|(name, link)| name == host && !link.is_leased.load(Ordering::Relaxed))
+            && self
+                .links
+                .get(host)
+                .is_some_and(|link| link.is_keeper && !link.is_leased.load(Ordering::Relaxed))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Asks every host, and the API, what it holds.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use time::OffsetDateTime;
 
@@ -10,6 +11,9 @@ use super::session::{Lost, PATIENCE};
 use crate::base::Task;
 use crate::cluster::live::{self, Found, Survey, Wanted};
 use crate::cluster::render::services::APISERVER;
+
+/// kubeadm gives up sooner than this.
+const LONGEST_COMMAND: Duration = Duration::from_secs(360);
 
 pub fn look(fleet: &mut Fleet, wanted: Wanted<'_>) -> Found {
     let (cluster, now) = (wanted.cluster, OffsetDateTime::now_utc());
@@ -80,8 +84,12 @@ fn survey(
 ) -> Vec<(String, Result<Survey, Lost>)> {
     let task = Task::counted("Asking the hosts", hosts.len());
     at_once(hosts, |&host| {
-        // What an interrupted run has left running ends first, however long that takes.
-        let waited = if fleet.holder.is_some() { fleet.run(host, ":").map(drop) } else { Ok(()) };
+        // What an interrupted run has left running ends first.
+        let waited = if fleet.holder.is_some() {
+            fleet.run_within(host, ":", Some(LONGEST_COMMAND)).map(drop)
+        } else {
+            Ok(())
+        };
         let reply = waited.and_then(|()| fleet.run_within(host, &script(host), Some(PATIENCE)));
         fleet.release(host);
         task.advance();

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
 
+use super::execution::Execution;
 use super::failure::{self, Failure};
 use super::files;
-use super::rollout::Rollout;
 use super::session::Lost;
 use crate::base::digest::short_digest;
 use crate::cluster::live::{self, HostRecord};
@@ -21,7 +21,7 @@ const POLL: Duration = Duration::from_millis(400);
 const MOST_RESTARTS: u32 = 3;
 
 pub(super) struct Job<'a> {
-    rollout: &'a Rollout<'a>,
+    execution: &'a Execution<'a>,
     step: &'a Step,
     host: &'a str,
     /// Of a host that stays in the cluster, once the run has begun to change things.
@@ -32,24 +32,24 @@ pub(super) struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub fn run(rollout: &'a Rollout<'a>, step: &'a Step, host: &'a str) -> Result<(), Failure> {
-        let record = rollout.record_of(host).filter(|_| step.on == Site::Hosts);
+    pub fn run(execution: &'a Execution<'a>, step: &'a Step, host: &'a str) -> Result<(), Failure> {
+        let record = execution.record_of(host).filter(|_| step.on == Site::Hosts);
         let (mut job, began) =
-            (Self { rollout, step, host, record, suspects: Vec::new(), has_acted: false }, Instant::now());
+            (Self { execution, step, host, record, suspects: Vec::new(), has_acted: false }, Instant::now());
         let result = job.all_parts().map_err(|error| job.fail(&error, began));
-        rollout.fleet.release(host);
+        execution.fleet.release(host);
         result
     }
 
     fn all_parts(&mut self) -> anyhow::Result<()> {
-        let (step, rollout) = (self.step, self.rollout);
+        let (step, execution) = (self.step, self.execution);
         let entry = self.journal_entry("");
-        if rollout.has_journaled(self.host, &entry) {
+        if execution.has_journaled(self.host, &entry) {
             return Ok(());
         }
-        let drains = step.drains && rollout.may_drain();
+        let drains = step.drains && execution.may_drain();
         if drains {
-            rollout.with_api(&ApiAction::Drain(self.host.into()))?;
+            execution.with_api(&ApiAction::Drain(self.host.into()))?;
         }
         self.save_record()?;
         self.copy()?;
@@ -67,16 +67,16 @@ impl<'a> Job<'a> {
         }
         self.finish()?;
         if drains {
-            rollout.with_api(&ApiAction::Uncordon(self.host.into()))?;
+            execution.with_api(&ApiAction::Uncordon(self.host.into()))?;
         }
-        if rollout.keeps_journal() {
+        if execution.keeps_journal() {
             self.must(&files::journaling(&entry))?;
         }
         Ok(())
     }
 
     fn must(&self, script: &str) -> anyhow::Result<String> {
-        self.rollout.fleet.must(self.host, script)
+        self.execution.fleet.must(self.host, script)
     }
 
     fn journal_entry(&self, part: &str) -> String {
@@ -84,11 +84,11 @@ impl<'a> Job<'a> {
     }
 
     fn save_record(&self) -> anyhow::Result<()> {
-        self.record.as_ref().map_or(Ok(()), |record| self.rollout.save(record))
+        self.record.as_ref().map_or(Ok(()), |record| self.execution.save(record))
     }
 
     fn copy(&mut self) -> anyhow::Result<()> {
-        let (wanted, step) = (self.rollout.wanted, self.step);
+        let (wanted, step) = (self.execution.wanted, self.step);
         let file = |path: &'a String| match step.on {
             Site::LoadBalancer => Some((path.as_str(), wanted.rendered.files.get(BALANCER_PATH)?)),
             _ => Some((path.as_str(), wanted.file(self.host, path)?)),
@@ -122,7 +122,7 @@ impl<'a> Job<'a> {
         let shell = action.shell();
         let (mut script, entry) = (shell.attempt(), self.journal_entry(&shell.attempt()));
         if action.happens_once() {
-            if self.rollout.has_journaled(self.host, &entry) {
+            if self.execution.has_journaled(self.host, &entry) {
                 return Ok(());
             }
             script = format!("( {script} ) && {}", files::journaling(&entry));
@@ -131,9 +131,13 @@ impl<'a> Job<'a> {
         self.has_acted |= !shell.repeats;
         let result =
             if shell.repeats { self.wait_for(action, &script) } else { self.must(&script).map(drop) };
-        result.map_err(|error| {
-            if error.is::<Lost>() { error } else { error.context(format!("`{}`", shell.attempt())) }
-        })?;
+        match action {
+            _ if result.as_ref().is_err_and(anyhow::Error::is::<Lost>) => result,
+            Action::Wait(Condition::Healthy(service, _)) => {
+                result.context(format!("{service} does not pass its check"))
+            }
+            _ => result.context(format!("`{}`", shell.attempt())),
+        }?;
         if let Some(before) = before {
             let after = self.digests()?;
             self.record.iter_mut().for_each(|record| record.note_kubeadm(&before, after.clone()));
@@ -142,26 +146,26 @@ impl<'a> Job<'a> {
     }
 
     fn digests(&self) -> anyhow::Result<BTreeMap<String, String>> {
-        Ok(live::digests(&self.must(&live::digests_script(&self.rollout.wanted.paths_on(self.host)))?))
+        Ok(live::digests(&self.must(&live::digests_script(&self.execution.wanted.paths_on(self.host)))?))
     }
 
     fn wait_for(&self, action: &Action, script: &str) -> anyhow::Result<()> {
-        let (rollout, began, mut fewest) = (self.rollout, Instant::now(), u32::MAX);
+        let (execution, began, mut fewest) = (self.execution, Instant::now(), u32::MAX);
         loop {
-            let reply = rollout.fleet.run(self.host, script)?;
+            let reply = execution.fleet.run(self.host, script)?;
             if reply.status == 0 {
                 return Ok(());
             }
-            if began.elapsed() > rollout.pace.timeout {
+            if began.elapsed() > execution.pace.timeout {
                 bail!("it still fails after {} s: {}", began.elapsed().as_secs(), reply.text);
             }
             if let Action::Wait(Condition::Healthy(service, _)) | Action::Pod(PodAction::IsReplaced(service)) =
                 action
-                && let Some(restarts) = rollout.fleet.restarts(rollout.wanted.cluster, self.host, service)
+                && let Some(restarts) = execution.fleet.restarts(execution.wanted.cluster, self.host, service)
             {
                 fewest = fewest.min(restarts);
                 if restarts - fewest >= MOST_RESTARTS {
-                    bail!("{service} keeps exiting");
+                    bail!("it keeps exiting");
                 }
             }
             thread::sleep(POLL);
@@ -170,7 +174,7 @@ impl<'a> Job<'a> {
 
     /// Records what now runs, and lets go of the old files that no other service could go back to.
     fn finish(&mut self) -> anyhow::Result<()> {
-        let wanted = self.rollout.wanted;
+        let wanted = self.execution.wanted;
         let Some(record) = &mut self.record else { return Ok(()) };
         self.step.finishes.iter().for_each(|service| record.note_finished(wanted, service));
         let needed = wanted.paths_of(self.host, |service| record.owed.contains_key(service));
@@ -183,7 +187,7 @@ impl<'a> Job<'a> {
     }
 
     fn fail(&mut self, error: &anyhow::Error, began: Instant) -> Failure {
-        let (rollout, step) = (self.rollout, self.step);
+        let (execution, step) = (self.execution, self.step);
         let mut failure = Failure { host: Some(self.host.into()), ..Failure::of(&step.title, error) };
         if error.is::<Lost>() {
             return failure;
@@ -192,7 +196,7 @@ impl<'a> Job<'a> {
             if self.suspects.is_empty() && self.has_acted { &step.finishes } else { &self.suspects };
         let seconds = began.elapsed().as_secs() + 30;
         let log = |&service: &&'static str| {
-            Some((service, rollout.fleet.log(rollout.wanted.cluster, self.host, service, seconds)?))
+            Some((service, execution.fleet.log(execution.wanted.cluster, self.host, service, seconds)?))
         };
         failure.logs = suspects.iter().filter_map(log).collect();
         if self.has_acted && !step.undo.is_empty() {
@@ -204,7 +208,7 @@ impl<'a> Job<'a> {
     /// None if there are no old files.
     fn undo(&mut self) -> anyhow::Result<Option<()>> {
         let step = self.step;
-        let mut paths = self.rollout.wanted.paths_of(self.host, |service| step.finishes.contains(&service));
+        let mut paths = self.execution.wanted.paths_of(self.host, |service| step.finishes.contains(&service));
         paths.extend(step.copy.iter().cloned());
         let mut back = String::new();
         for action in &step.undo {
@@ -217,9 +221,9 @@ impl<'a> Job<'a> {
                 return Ok(None);
             }
         }
-        let mut record = self.rollout.record_of(self.host).ok_or_else(|| anyhow!("it has no record"))?;
+        let mut record = self.execution.record_of(self.host).ok_or_else(|| anyhow!("it has no record"))?;
         record.note_undone(&step.finishes, back.lines());
-        self.rollout.save(&record).map(Some)
+        self.execution.save(&record).map(Some)
     }
 }
 

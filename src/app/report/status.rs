@@ -143,7 +143,7 @@ impl Status {
                     self.steps[0]
                 )
             }
-            _ if self.is_clean => "Every host has the last render, and is healthy.".into(),
+            _ if self.is_clean => "Every host has the last render, and its services are healthy.".into(),
             _ => "`clustergen apply` has nothing to do about that.".into(),
         });
         lines

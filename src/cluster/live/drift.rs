@@ -8,8 +8,9 @@ use serde::Serialize;
 use time::OffsetDateTime;
 
 use super::record::{HostRecord, Started};
-use super::survey::has_own_probe;
+use super::survey::{FIRST_START_ONLY, has_own_probe};
 use super::{Found, Survey, Wanted};
+use crate::base::digest::sha256;
 use crate::base::version::Version;
 use crate::base::x509::Pem;
 use crate::cluster::keys::Authority;
@@ -17,7 +18,7 @@ use crate::cluster::pki::Leaf;
 use crate::cluster::plan::{self, Health, Need, STORED_CONFIG, ServiceFacts};
 use crate::cluster::render::Installed;
 use crate::cluster::render::kubeadm::{CONFIG, KUBELET_KUBECONFIG, files_made_for, manifest_path};
-use crate::cluster::render::services::{self, ETCD, KUBELET, PROXY, Service};
+use crate::cluster::render::services::{self, ETCD, ETCD_ENV, KUBELET, PROXY, Service};
 use crate::cluster::spec::{Host, Install};
 use crate::release::Program;
 
@@ -273,7 +274,8 @@ impl Comparison<'_> {
 
     fn has_rendered_settings(&self, installed: &Installed) -> bool {
         let carriers = &installed.settings_files;
-        let are_rendered = carriers.iter().all(|path| self.has_rendered(path));
+        let are_rendered =
+            carriers.iter().all(|path| self.has_rendered(path) || self.has_only_other_members(path));
         let are_known = carriers.iter().all(|path| self.has_rendered(path) || self.is_as_recorded(path));
         let rendered = self.wanted.manifest.running_settings(self.name, installed.service);
         let recorded = self.record.services.get(installed.service.name).map(|started| &started.settings);
@@ -288,6 +290,16 @@ impl Comparison<'_> {
             are_rendered && self.shared_config_is_current
         };
         is_current && files_made_for(installed.service).iter().all(is_intact)
+    }
+
+    fn has_only_other_members(&self, path: &str) -> bool {
+        let file = self.wanted.file(self.name, path).filter(|_| path == ETCD_ENV);
+        file.zip(self.survey.texts.get(path)).is_some_and(|(file, digest)| {
+            let text = String::from_utf8_lossy(&file.bytes);
+            let rest: String =
+                text.split_inclusive('\n').filter(|line| !line.starts_with(FIRST_START_ONLY)).collect();
+            digest.starts_with(&sha256(rest.as_bytes()))
+        })
     }
 
     fn has_read_rendered_files(&self, installed: &Installed) -> bool {

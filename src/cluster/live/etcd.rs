@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 
-use super::record::{ClusterRecord, Phase};
+use super::record::{ClusterRecord, FOLDER, KnownHost, Phase};
 use super::{Drift, Found, Wanted};
 use crate::base::{Refusal, prose, refuse};
 use crate::cluster::lock::{Member, MemberChanges, State};
 use crate::cluster::plan::{Health, Need};
-use crate::cluster::render::services::{APISERVER, ETCD};
+use crate::cluster::render::services::{APISERVER, ETCD, KUBELET};
 use crate::cluster::spec::{Host, Role};
 
 pub const RESTORE: &str = "bring enough of them back, or run `clustergen restore SNAPSHOT`";
@@ -62,6 +62,10 @@ pub(super) fn membership(
     record: Option<&ClusterRecord>,
     drifts: &mut BTreeMap<String, Drift>,
 ) -> Result<Membership, Refusal> {
+    if let Some(alarm) = found.surveys.values().find_map(|survey| survey.alarms.first()) {
+        let help = "mend that as etcd's guide to maintenance says, and run `etcdctl alarm disarm`; until then no member passes a health check";
+        return refuse(format!("etcd has raised the alarm {alarm}"), help);
+    }
     let lists = found.surveys.iter().filter(|(_, survey)| !survey.members.is_empty());
     let lists: Vec<(&String, &[LiveMember])> =
         lists.map(|(host, survey)| (host, &survey.members[..])).collect();
@@ -93,7 +97,10 @@ pub(super) fn membership(
 }
 
 fn has_data(found: &Found, host: &Host) -> bool {
-    found.surveys.get(&host.name).is_some_and(|survey| survey.has_etcd_data)
+    found
+        .surveys
+        .get(&host.name)
+        .is_some_and(|survey| survey.has_etcd_data || survey.passing.contains(ETCD.name))
 }
 
 fn without_quorum(
@@ -104,17 +111,17 @@ fn without_quorum(
 ) -> Result<Membership, Refusal> {
     let hosts: Vec<&Host> = wanted.cluster.hosts_with(Role::Etcd).collect();
     let (with_data, without): (Vec<&Host>, Vec<&Host>) = hosts.iter().partition(|host| has_data(found, host));
-    let has_served = drifts.values().any(|drift| {
-        drift.record.services.keys().any(|service| service == APISERVER.name)
+    let has_served = |drift: &Drift| {
+        drift.record.services.contains_key(APISERVER.name)
             || drift.of(APISERVER.name).health > Health::Stopped
-    }) || found
-        .surveys
-        .values()
-        .filter_map(|survey| survey.record.as_ref())
-        .any(|record| record.services.keys().any(|service| service != ETCD.name))
-        && record.is_none();
+    };
+    // A kubelet that met an empty API would end its pods.
+    let has_pods = |drift: &Drift| {
+        drift.record.services.contains_key(KUBELET.name) || drift.of(KUBELET.name).health > Health::Stopped
+    };
+    let has_run = drifts.values().any(|drift| has_served(drift) || has_pods(drift));
     let is_new = record.map_or(with_data.is_empty(), |record| record.phase == Phase::Founding);
-    if is_new && !has_served {
+    if is_new && !has_run {
         if wanted.lock.cluster.etcd.members.values().any(|member| member.state == State::Existing) {
             let help = "if this cluster has never been started, run `clustergen render --not-started`; otherwise \
                         run `clustergen restore SNAPSHOT`";
@@ -124,9 +131,12 @@ fn without_quorum(
     }
     if with_data.len() <= hosts.len() / 2 {
         let lost = prose::list(without.iter().map(|host| &host.name));
-        return refuse(format!("etcd has lost its quorum: there is no data on {lost}"), RESTORE);
+        let afresh = format!(
+            "{RESTORE}. To begin with an empty cluster, stop each host's Kubernetes, and remove {FOLDER}"
+        );
+        return refuse(format!("etcd has lost its quorum: there is no data on {lost}"), afresh);
     }
-    let ran_a_member = |(name, known): (&String, &super::record::KnownHost)| {
+    let ran_a_member = |(name, known): (&String, &KnownHost)| {
         known.services.contains(ETCD.name) && hosts.iter().all(|host| host.name != *name)
     };
     let is_in_doubt =

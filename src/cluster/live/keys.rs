@@ -111,6 +111,31 @@ pub(super) fn before(
     before
 }
 
+pub(super) fn some_host_has(wanted: Wanted<'_>, found: &Found, secret: Secret) -> bool {
+    let keys = wanted.lock.keys.get(secret.name());
+    let mut surveys =
+        wanted.cluster.hosts_with(Role::ControlPlane).filter_map(|host| found.surveys.get(&host.name));
+    surveys.any(|survey| keys.and_then(|keys| held(survey, secret, keys)).as_ref() == keys)
+}
+
+/// What is stored under an encryption key must be stored again before that goes, which takes an apiserver.
+pub(super) fn check_nothing_to_store_again(
+    wanted: Wanted<'_>,
+    found: &Found,
+    before: &BTreeMap<String, Keys>,
+) -> Result<(), Refusal> {
+    let secret = Secret::Encryption;
+    let drops = before
+        .get(secret.name())
+        .zip(wanted.lock.keys.get(secret.name()))
+        .is_some_and(|(old, new)| !old.is_within(new));
+    if drops && !some_host_has(wanted, found, secret) {
+        let help = "check out the commit of the stage before, with its lock and key store, and bring the cluster up on that";
+        return refuse("the render drops an encryption key, which needs a cluster that works", help);
+    }
+    Ok(())
+}
+
 /// Hosts that are two stages apart refuse each other, and a dropped encryption key takes its data with it.
 pub(super) fn check_stages(
     wanted: Wanted<'_>,

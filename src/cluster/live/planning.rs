@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::etcd::{self, Membership};
-use super::record::{ClusterRecord, HostRecord, Phase};
+use super::record::{ClusterRecord, HostRecord, Phase, is_host_name};
 use super::{Difference, Drift, Found, Wanted, guards, keys, objects, readiness};
 use crate::base::digest::short_digest;
 use crate::base::{Refusal, refuse};
+use crate::cluster::keys::Secret;
 use crate::cluster::lock::Lock;
 use crate::cluster::plan::{self, Change, Facts, Health, Need, STORED_CONFIG, Snapshot, Step};
 use crate::cluster::render::manifest::{FileRecord, Manifest, NodeRecord, ServiceRecord};
-use crate::cluster::render::services::{APISERVER, ETCD, PROXY};
+use crate::cluster::render::services::{APISERVER, ETCD, KUBELET, PROXY};
 use crate::cluster::render::{BALANCER_CONFIG, BALANCER_PATH, host_file};
 use crate::cluster::spec::Install;
 use crate::release::{Etcd, Kubernetes, Program};
@@ -45,14 +46,14 @@ pub enum Sequel {
 struct Planner<'a> {
     wanted: Wanted<'a>,
     found: &'a Found,
-    record: Option<&'a ClusterRecord>,
+    record: Option<ClusterRecord>,
     drifts: BTreeMap<String, Drift>,
 }
 
 impl Plan {
     pub fn to_apply(wanted: Wanted<'_>, found: &Found, options: Options) -> Result<Self, Refusal> {
         let mut planner = Planner::new(wanted, found, options)?;
-        if planner.record.is_some_and(|record| record.phase == Phase::Restoring) {
+        if planner.record.as_ref().is_some_and(|record| record.phase == Phase::Restoring) {
             let help = "run `clustergen restore` again, with the same snapshot";
             return refuse("a restore was interrupted, so etcd's members may hold different data", help);
         }
@@ -65,9 +66,10 @@ impl Plan {
             }
             return Ok(planner.into_plan(steps, Phase::Swapping, Sequel::Settled));
         }
-        planner.check_distance()?;
-        let membership = etcd::membership(wanted, found, planner.record, &mut planner.drifts)?;
-        let mut steps = planner.rollout(&membership)?;
+        planner.check_distance(found.api.is_some())?;
+        let membership = etcd::membership(wanted, found, planner.record.as_ref(), &mut planner.drifts)?;
+        planner.learn_of_leavers(&membership);
+        let mut steps = planner.rollout(&membership);
         let mut sequel = Sequel::Settled;
         if membership.is_in_doubt {
             let last = steps.iter().rposition(|step| step.finishes.contains(&ETCD.name));
@@ -92,7 +94,7 @@ impl Plan {
             );
         }
         let mut planner = Planner::new(wanted, found, options)?;
-        planner.check_distance()?;
+        planner.check_distance(false)?;
         // Each remembers things that the snapshot does not have.
         for (host, drift) in &mut planner.drifts {
             wanted.services_on(host).iter().filter(|one| one.service.program().is_some()).for_each(|one| {
@@ -124,12 +126,27 @@ impl<'a> Planner<'a> {
         if let Some(record) = record.filter(|_| !options.allows_older) {
             guards::check_revision(wanted, record)?;
         }
-        Ok(Self { wanted, found, record, drifts: Drift::of_all(wanted, found) })
+        Ok(Self { wanted, found, record: record.cloned(), drifts: Drift::of_all(wanted, found) })
     }
 
-    fn check_distance(&self) -> Result<(), Refusal> {
-        keys::check_stages(self.wanted, self.found, self.record)?;
-        guards::check_versions(self.wanted, &self.drifts)
+    fn check_distance(&self, has_api: bool) -> Result<(), Refusal> {
+        let (wanted, found, old) = (self.wanted, self.found, self.old_lock());
+        keys::check_stages(wanted, found, self.record.as_ref())?;
+        if !has_api {
+            keys::check_nothing_to_store_again(wanted, found, &old.keys)?;
+        }
+        guards::check_versions(wanted, &self.drifts)?;
+        old.cluster.check_way_to(&wanted.lock.cluster, wanted.cluster)
+    }
+
+    /// Without a record, only etcd's list tells of a host that has left the spec.
+    fn learn_of_leavers(&mut self, membership: &Membership) {
+        let removed = membership.changes.removed.iter().map(|(host, _)| host);
+        for host in removed.filter(|host| is_host_name(host) && self.wanted.cluster.host(host).is_none()) {
+            let node = self.found.api.as_ref().and_then(|api| api.nodes.get(host));
+            let known = self.record.get_or_insert_default().hosts.entry(host.clone()).or_default();
+            known.services.extend(node.map(|_| KUBELET.name.to_owned()));
+        }
     }
 
     /// The steps after `import`, unless they have been followed.
@@ -139,6 +156,7 @@ impl<'a> Planner<'a> {
         let is_rendered = |drift: &Drift| drift.files.is_empty();
         if self
             .record
+            .as_ref()
             .map_or_else(|| self.drifts.values().all(is_rendered), |record| record.phase != Phase::Swapping)
         {
             return None;
@@ -146,12 +164,10 @@ impl<'a> Planner<'a> {
         for (host, drift) in &mut self.drifts {
             self.wanted.services_on(host).iter().for_each(|one| drift.owe(one.service.name, Need::Restart));
         }
-        let mut steps = plan::swap(cluster, lock, rendered, old);
-        steps.splice(1..1, plan::snapshot_before_swap(cluster, lock));
-        Some(steps)
+        Some(plan::swap(cluster, lock, rendered, old, true))
     }
 
-    fn rollout(&self, membership: &Membership) -> Result<Vec<Step>, Refusal> {
+    fn rollout(&self, membership: &Membership) -> Vec<Step> {
         let Wanted { cluster, lock, rendered, manifest, store } = self.wanted;
         let is_bare = |(host, drift): (&String, &Drift)| {
             let is_absent = |name| drift.of(name).health <= Health::Stopped && !drift.of(name).was_begun;
@@ -163,11 +179,11 @@ impl<'a> Planner<'a> {
                     .all(|one| one.files.is_empty() || is_absent(one.service.name))
         };
         if membership.is_founding && self.found.unreachable.is_empty() && self.drifts.iter().all(is_bare) {
-            return Ok(plan::install(cluster, &lock.cluster, rendered));
+            return plan::install(cluster, &lock.cluster, rendered);
         }
         let old_lock = self.old_lock();
-        old_lock.cluster.check_way_to(&lock.cluster, cluster)?;
-        Ok(plan::rollout(&Change {
+
+        plan::rollout(&Change {
             cluster,
             old_lock: &old_lock,
             new_lock: lock,
@@ -179,7 +195,7 @@ impl<'a> Planner<'a> {
             etcd_is_down: membership.is_down,
             encrypted_resources: &store.encrypted_resources,
             facts: Some(&self.facts(membership)),
-        }))
+        })
     }
 
     fn facts(&self, membership: &Membership) -> Facts {
@@ -191,6 +207,7 @@ impl<'a> Planner<'a> {
                 .map(|(host, drift)| (host.clone(), drift.services.clone()))
                 .collect(),
             is_founding: membership.is_founding,
+            has_begun_to_drop_a_key: keys::some_host_has(self.wanted, self.found, Secret::Encryption),
             late_leavers: membership.late_leavers.clone(),
             ready: nodes().filter(|(_, node)| node.is_ready).map(|(name, _)| name.clone()).collect(),
             cordoned: nodes()
@@ -202,14 +219,14 @@ impl<'a> Planner<'a> {
 
     fn old_lock(&self) -> Lock {
         let mut lock = self.wanted.lock.clone();
-        lock.keys = keys::before(self.wanted, self.found, self.record);
+        lock.keys = keys::before(self.wanted, self.found, self.record.as_ref());
         let old = &mut lock.cluster;
         let oldest = |service: &str| {
             self.drifts.values().filter_map(|drift| drift.versions.get(service)).min().copied()
         };
         old.etcd.version = oldest(ETCD.name).map_or(old.etcd.version, Etcd);
         old.kubernetes = oldest(APISERVER.name).map_or(old.kubernetes, Kubernetes);
-        if let Some(record) = self.record {
+        if let Some(record) = &self.record {
             old.install = record.install.unwrap_or(old.install);
             old.network = record.network.clone().unwrap_or_else(|| old.network.clone());
             old.endpoint = record.endpoint.clone().unwrap_or_else(|| old.endpoint.clone());
@@ -250,7 +267,8 @@ impl<'a> Planner<'a> {
 
         old.nodes.clear();
         for host in wanted.cluster.hosts.iter().filter(|host| host.runs(Program::Kubelet)) {
-            let marks = objects::marks(wanted, host, api, self.record, self.drifts.contains_key(&host.name));
+            let marks =
+                objects::marks(wanted, host, api, self.record.as_ref(), self.drifts.contains_key(&host.name));
             if !marks.is_empty() {
                 old.nodes.insert(host.name.clone(), NodeRecord { marks, other_settings: None });
             }
@@ -268,7 +286,7 @@ impl<'a> Planner<'a> {
     fn balancer_is_stale(&self) -> bool {
         let rendered = self.wanted.balancer_digest();
         // Its config may have been copied, and not loaded.
-        let is_unfinished = self.record.is_some_and(|record| record.balancer != rendered);
+        let is_unfinished = self.record.as_ref().is_some_and(|record| record.balancer != rendered);
         is_unfinished
             || self.found.balancers.values().any(|survey| {
                 survey.files.get(BALANCER_CONFIG).map(|file| &file.digest) != rendered.as_ref()
@@ -278,13 +296,14 @@ impl<'a> Planner<'a> {
 
     fn into_plan(self, steps: Vec<Step>, phase: Phase, sequel: Sequel) -> Plan {
         let Self { wanted, found, .. } = self;
-        let mut record = self.record.cloned().unwrap_or_default();
+        let mut record = self.record.clone().unwrap_or_default();
         if self.record.is_none() && phase == Phase::Running && !self.balancer_is_stale() {
             record.balancer = wanted.balancer_digest();
         }
         record.widen(wanted);
         record.phase = phase;
-        record.keys_before = (phase != Phase::Swapping).then(|| keys::before(wanted, found, self.record));
+        record.keys_before =
+            (phase != Phase::Swapping).then(|| keys::before(wanted, found, self.record.as_ref()));
         let problems = readiness::problems(wanted, found, &self.drifts, &steps);
         let in_spec = self.drifts.into_iter().filter(|(host, _)| wanted.cluster.host(host).is_some());
         let records = in_spec.map(|(host, drift)| (host, drift.record)).collect();

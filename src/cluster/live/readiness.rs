@@ -26,14 +26,13 @@ pub(super) fn problems(
 ) -> Vec<String> {
     let mut demands: BTreeMap<&str, BTreeSet<Demand<'_>>> = BTreeMap::new();
     let tool = |name| Demand { name, version: None, is_in_unit: false };
+    let kubeadm = || Demand { version: Some(wanted.cluster.kubernetes.to_string()), ..tool("kubeadm") };
     for step in steps.iter().filter(|step| step.on == Site::Hosts) {
         for host in step.hosts.iter().filter(|host| wanted.cluster.host(host).is_some()) {
             let demands = demands.entry(host).or_default();
             demands.extend(step.programs.iter().filter(|one| one.name == "etcdutl").map(|_| tool("etcdutl")));
             demands.extend(step.run.iter().chain(&step.check).filter_map(|action| match action {
-                Action::Kubeadm(_) => {
-                    Some(Demand { version: Some(wanted.cluster.kubernetes.to_string()), ..tool("kubeadm") })
-                }
+                Action::Kubeadm(_) => Some(kubeadm()),
                 Action::Pod(_) => Some(tool("crictl")),
                 _ => None,
             }));
@@ -61,6 +60,9 @@ pub(super) fn problems(
                 });
             }
             demands.insert(tool("curl"));
+            if !is_unit && one.service != KUBELET {
+                demands.extend([kubeadm(), tool("crictl")]);
+            }
         }
         let mut problems: Vec<String> = demands.iter().filter_map(|demand| demand.problem(survey)).collect();
         if !survey.addresses.is_empty() && !survey.addresses.contains(&host.address) {

@@ -19,6 +19,12 @@ use crate::cluster::spec::{Install, Network};
 pub const FOLDER: &str = "/var/lib/clustergen/apply";
 const FORMAT: u32 = 1;
 
+/// A name from a host goes to ssh and into scripts, so it must be one that a spec could have.
+pub fn is_host_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+}
+
 /// A record is one line of JSON.
 pub trait Record: Serialize + DeserializeOwned {
     const FILE: &str;

@@ -5,19 +5,21 @@ use std::net::IpAddr;
 
 use super::Wanted;
 use super::etcd::LiveMember;
-use super::record::{ClusterRecord, FOLDER, HostRecord, Record};
+use super::record::{ClusterRecord, FOLDER, HostRecord, Record, is_host_name};
 use crate::base::quote::shell_word;
 use crate::base::version::Version;
 use crate::cluster::keys::Authority;
 use crate::cluster::plan::action::{Action, Condition, EtcdAction};
 use crate::cluster::plan::{self, Health};
 use crate::cluster::render::kubeadm::{KUBELET_KUBECONFIG, manifest_path};
-use crate::cluster::render::services::{self, CONTROL_PLANE, ETCD, ETCDCTL_ENV, Probe};
+use crate::cluster::render::services::{self, CONTROL_PLANE, ETCD, ETCD_ENV, ETCDCTL_ENV, Probe};
 use crate::cluster::render::{BALANCER_CONFIG, ENCRYPTION_PATH, SERVICE_ACCOUNT_KEYS};
 use crate::cluster::spec::{Install, Role};
 use crate::release::Program;
 
 const HEADING: &str = "\n@@ ";
+/// How the variables start that etcd reads only while it has no data.
+pub(super) const FIRST_START_ONLY: &str = "ETCD_INITIAL_CLUSTER";
 /// What steps run, beside the services' own programs.
 const TOOLS: [&str; 4] = ["curl", "crictl", "etcdutl", "haproxy"];
 /// Prints what systemd knows of a unit and, with a second argument, when its program began and which version it is.
@@ -52,6 +54,7 @@ pub struct Survey {
     /// The services that passed their probe.
     pub passing: BTreeSet<String>,
     pub members: Vec<LiveMember>,
+    pub alarms: BTreeSet<String>,
     pub has_etcd_data: bool,
 }
 
@@ -135,9 +138,15 @@ pub fn script(wanted: Wanted<'_>, name: &str) -> String {
     let member = Condition::Healthy(ETCD.name, Probe::EtcdMember(wanted.lock.cluster.etcd.version));
     let list = Action::from(EtcdAction::ListMembers).shell().attempt();
     let is_running = format!("[ -e {ETCDCTL_ENV} ] && systemctl is-active --quiet {}", ETCD.name);
-    lines.push(format!("{is_running} && {} && part members && {list}", probe(ETCD.name, member.into())));
+    // An alarm fails the probe of every member, although they have a quorum.
+    let alarms = format!("part alarms && (set -a; . {ETCDCTL_ENV}; etcdctl alarm list) && false");
+    lines.push(format!(
+        "{is_running} && {{ {} || {{ {alarms}; }}; }} && part members && {list}",
+        probe(ETCD.name, member.into())
+    ));
     if let Some(host) = host.filter(|host| host.has(Role::Etcd)) {
-        lines.push(format!("[ -d {}/member/wal ] && part etcd-data", shell_word(&host.etcd_data_dir)));
+        lines.push(format!("part text {ETCD_ENV}; grep -v ^{FIRST_START_ONLY} {ETCD_ENV} | sha256sum"));
+        lines.push(format!("[ -d {}/member/snap ] && part etcd-data", shell_word(&host.etcd_data_dir)));
     }
     lines.join("\n") + "\ntrue"
 }
@@ -216,10 +225,19 @@ impl Survey {
                 }
                 "passing" => _ = survey.passing.insert(name.to_owned()),
                 "members" => survey.members = body.lines().filter_map(LiveMember::parse).collect(),
+                "alarms" => {
+                    survey.alarms = body
+                        .split_whitespace()
+                        .filter_map(|word| word.strip_prefix("alarm:"))
+                        .map(str::to_owned)
+                        .collect()
+                }
                 "etcd-data" => survey.has_etcd_data = true,
                 _ => {}
             }
         }
+        survey.record.take_if(|record| !is_host_name(&record.host));
+        survey.cluster_record.iter_mut().for_each(|record| record.hosts.retain(|name, _| is_host_name(name)));
         for name in run_installed {
             let installed = survey.programs.get(name).and_then(|program| program.version);
             survey.units.entry(name.to_owned()).or_default().version = installed;

@@ -37,6 +37,8 @@ pub enum Condition {
     Healthy(&'static str, Probe),
     /// Nothing listens at this address and port any more.
     Refuses(String),
+    /// Something does, at this URL.
+    Listens(String),
     HasPrograms(Vec<String>),
     /// The file's digest starts like one of these.
     HoldsOneOf {
@@ -65,11 +67,8 @@ pub enum EtcdAction {
     },
     /// Keeps this many of the snapshots that steps have taken.
     PruneSnapshots(usize),
-    HasNoV2Data {
-        data_dir: String,
-        wal_dir: Option<String>,
-    },
-    SetDataAside(String),
+    HasNoV2Data(Folders),
+    SetDataAside(Folders),
     Add {
         etcd: Etcd,
         name: String,
@@ -93,7 +92,15 @@ pub enum EtcdAction {
     },
     /// Makes a data folder from the snapshot, beside the one in use.
     Unpack(Box<Unpacking>),
-    UseUnpacked(String),
+    UseUnpacked(Folders),
+}
+
+/// Where a member keeps its data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Folders {
+    pub data: String,
+    /// If its log lies apart.
+    pub wal: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

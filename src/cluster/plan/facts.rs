@@ -51,6 +51,8 @@ pub struct Facts {
     pub is_founding: bool,
     /// Working members that leave only once others have joined, and the apiservers dial those.
     pub late_leavers: Vec<(String, Member)>,
+    /// Some apiserver has the rendered encryption keys, so everything was stored again before that.
+    pub has_begun_to_drop_a_key: bool,
     /// The Nodes for which a kubelet reports.
     pub ready: BTreeSet<String>,
     /// The Nodes that an interrupted run has left cordoned.

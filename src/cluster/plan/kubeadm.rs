@@ -3,7 +3,7 @@
 use super::action::{Action, ApiAction, KubeadmAction};
 use super::rollout::Rollout;
 use super::units::{names, node_reaches_api};
-use super::{Need, Order, STORED_CONFIG, Step};
+use super::{Health, Need, Order, STORED_CONFIG, Step};
 use crate::cluster::keys::{Authority, Secret};
 use crate::cluster::lock::LockedCluster;
 use crate::cluster::pki::Leaf;
@@ -70,15 +70,22 @@ impl Rollout<'_> {
         let Some((&first, others)) = nodes.split_first() else { return };
         let (new, existing): (Vec<&Host>, Vec<&Host>) = others.iter().partition(|host| self.is_new(host));
 
+        let control_planes = existing.iter().copied().filter(|host| host.has(Role::ControlPlane));
+        let can_go_ahead = |host: &&Host| {
+            self.health(first, APISERVER) == Health::Healthy
+                && self.health(host, APISERVER) != Health::Healthy
+                && self.need(first, APISERVER) < Need::Upgrade
+        };
+        let (to_repair, later): (Vec<&Host>, Vec<&Host>) = control_planes.partition(can_go_ahead);
         if self.is_new(first) {
             // `kubeadm init` dials the endpoint.
             self.update_balancer();
             self.enrol(first);
+            to_repair.iter().for_each(|host| self.update_pods(host));
         } else {
-            self.update_first(first);
+            self.update_first(first, &to_repair);
         }
-        let control_planes = existing.iter().copied().filter(|host| host.has(Role::ControlPlane));
-        for host in self.unwell_first(control_planes, APISERVER) {
+        for host in self.unwell_first(later.into_iter(), APISERVER) {
             self.update_pods(host);
         }
         self.update_balancer();
@@ -121,11 +128,12 @@ impl Rollout<'_> {
 
     /// The other hosts, and upgrades, read the config from the cluster. It goes there once the first control plane
     /// has shown that it works, which also lets a change mend an apiserver that is down.
-    fn update_first(&mut self, first: &Host) {
+    /// Others that are down go before it, since it may be the last that works.
+    fn update_first(&mut self, first: &Host, to_repair: &[&Host]) {
         let is_owed =
             self.change.facts.is_some_and(|facts| facts.of(&first.name, STORED_CONFIG).need != Need::Nothing);
         if !self.change.differs_on(first, CONFIG) && !is_owed {
-            return self.update_pods(first);
+            return to_repair.iter().chain([&first]).for_each(|host| self.update_pods(host));
         }
         let upload = Step::on(&first.name, "Store the new config in the cluster");
         let upload = upload.run(KubeadmAction::UploadConfig).finishing([STORED_CONFIG]);
@@ -134,11 +142,11 @@ impl Rollout<'_> {
             let upload = upload.needs("kubeadm", self.cluster.kubernetes).copy(self.take_files(first, &PODS));
             self.steps.push(upload);
             self.update_pods(first);
-        } else if self.endpoint_moves() {
+        } else if self.endpoint_moves() || !to_repair.is_empty() {
             // While admin.conf still names the endpoint that answers.
             let upload = upload.copy(self.take_paths(first, |path| path == CONFIG));
             self.steps.push(upload);
-            self.update_pods(first);
+            to_repair.iter().chain([&first]).for_each(|host| self.update_pods(host));
         } else {
             self.update_pods(first);
             let upload = upload.copy(self.take_paths(first, |path| path == CONFIG));

@@ -1,12 +1,12 @@
 //! The steps for etcd. Its membership changes one member at a time, removals first.
 
-use super::action::{Action, Condition, EtcdAction, SnapshotSource};
+use super::action::{Action, Condition, EtcdAction, Folders, SnapshotSource};
 use super::retire::SKIP_IF_GONE;
 use super::rollout::Rollout;
 use super::{Health, Need, Step};
 use crate::cluster::lock::Member;
 use crate::cluster::render::services::{APISERVER, ETCD, Probe};
-use crate::cluster::spec::{Host, Role};
+use crate::cluster::spec::{Cluster, Host, Role};
 use crate::release::{Etcd, Program};
 
 /// `apply` takes a snapshot often, and nobody reads its notes on each.
@@ -45,11 +45,19 @@ impl<'a> Rollout<'a> {
         if self.wants_snapshot() {
             let data_dir = old.members.get(via).map_or("", |member| &member.data_dir);
             let source = if self.change.etcd_is_down { SnapshotSource::Disk } else { SnapshotSource::Member };
-            let prune = self.change.facts.map(|_| EtcdAction::PruneSnapshots(SNAPSHOTS_KEPT));
-            self.steps.push(snapshot(via, old.version, data_dir, source).run_all(prune));
+            self.steps.push(snapshot(via, old.version, data_dir, source));
         }
         for (host, member) in &changes.removed {
             self.remove_member(via, host, member, changes.staying.len() + self.late_leavers().len());
+        }
+    }
+
+    /// Last, so that no number of failed tries costs the snapshot from before the first.
+    pub(super) fn prune_snapshots(&mut self) {
+        let via = self.via().filter(|via| self.cluster.host(via).is_some());
+        if let Some(via) = via.filter(|_| self.change.facts.is_some() && self.wants_snapshot()) {
+            let step = Step::on(via, format!("Remove all but the last {SNAPSHOTS_KEPT} snapshots"));
+            self.steps.push(step.run(EtcdAction::PruneSnapshots(SNAPSHOTS_KEPT)));
         }
     }
 
@@ -70,8 +78,7 @@ impl<'a> Rollout<'a> {
         let note = "The next release does not start on data that was written through the v2 API. If this finds any, \
                     stop, and clear it as etcd's guide to the upgrade says.";
         for host in self.change.members.staying.iter().filter_map(|name| cluster.host(name)) {
-            let wal_dir = cluster.settings_on(host, Program::Etcd).flag("wal-dir").map(str::to_owned);
-            let check = EtcdAction::HasNoV2Data { data_dir: host.etcd_data_dir.clone(), wal_dir };
+            let check = EtcdAction::HasNoV2Data(folders(cluster, host));
             let step = Step::on(&host.name, "See that etcd holds no v2 data").note(note);
             self.steps.push(step.needs("etcdutl", running).check(check));
         }
@@ -116,7 +123,7 @@ impl<'a> Rollout<'a> {
         let hosts: Vec<&Host> = self.cluster.hosts_with(Role::Etcd).collect();
         for host in &hosts {
             let step = Step::on(&host.name, "Clear the way for a new etcd").together();
-            self.steps.push(step.run_all(clearing(host)));
+            self.steps.push(step.run_all(clearing(self.cluster, host)));
         }
         self.restart_members(&hosts);
     }
@@ -129,7 +136,8 @@ impl<'a> Rollout<'a> {
         let needed = settled.iter().filter(|host| stopping > 1 || !restarts(host));
         let needed = needed.filter(|host| self.health(host, ETCD) == Health::Healthy);
         let needed: Vec<_> = needed.map(|host| host.etcd_client_url()).collect();
-        if stopping > 0 && !needed.is_empty() && !self.change.etcd_is_down {
+        let is_checked_later = self.change.facts.is_some() && self.change.members.moved.is_empty();
+        if stopping > 0 && !needed.is_empty() && !self.change.etcd_is_down && !is_checked_later {
             let note = self.by_hand(
                 "If one is down, repair or replace it first: stopping a second may cost the quorum.",
             );
@@ -138,9 +146,21 @@ impl<'a> Rollout<'a> {
         }
     }
 
+    /// Right before a working member stops, since another may have failed meanwhile.
+    fn check_others(&mut self, host: &Host) {
+        if self.change.facts.is_none() || self.health(host, ETCD) != Health::Healthy {
+            return;
+        }
+        let staying = self.change.members.staying.iter().filter(|name| **name != host.name);
+        let staying = staying.filter_map(|name| self.cluster.host(name)).map(Host::etcd_client_url);
+        let leaving = self.late_leavers().iter().map(|(_, member)| member.peer_url.replace(":2380", ":2379"));
+        let check = EtcdAction::AreHealthy(self.before.etcd.version, staying.chain(leaving).collect());
+        self.steps.push(Step::on(&host.name, "See that the other members are healthy").check(check));
+    }
+
     fn restart_members(&mut self, hosts: &[&Host]) {
         let mut late_checks = Vec::new();
-        for (index, host) in hosts.iter().enumerate() {
+        for host in hosts {
             let Some(mut step) = self.unit_step(host, &[ETCD], &[]) else { continue };
             if self.change.etcd_is_down {
                 let check = Step::on(&host.name, "Check etcd").together().check_all(step.check.drain(..));
@@ -152,11 +172,8 @@ impl<'a> Rollout<'a> {
                 step = step.note(note).together();
             } else if hosts.len() + self.change.members.moved.len() + self.late_leavers().len() < 3 {
                 step = step.note("With fewer than three members, etcd does not answer while one restarts.");
-            } else if self.change.facts.is_some() && self.health(host, ETCD) == Health::Healthy {
-                // Another may have failed since the last check. Its own certificate is good for asking the others.
-                let others = hosts.iter().enumerate().filter(|(other, _)| *other != index);
-                let others = others.map(|(_, other)| other.etcd_client_url()).collect();
-                step.run.insert(0, EtcdAction::AreHealthy(self.before.etcd.version, others).into());
+            } else {
+                self.check_others(host);
             }
             self.steps.push(step);
         }
@@ -217,7 +234,7 @@ impl<'a> Rollout<'a> {
         };
         let prepare = Step { programs, copy, ..Step::on(&host.name, "Prepare the new member") };
         let note = "Old data is set aside, because it would make etcd start as the member that it once was.";
-        self.steps.push(prepare.note(note).run_all(clearing(host)));
+        self.steps.push(prepare.note(note).run_all(clearing(self.cluster, host)));
 
         let note = if etcd.has_learners() {
             "As a learner it has no vote yet, so quorum is safe even if it fails to start."
@@ -252,8 +269,13 @@ fn health(etcd: Etcd) -> Condition {
     Condition::Healthy(ETCD.name, Probe::EtcdMember(etcd))
 }
 
-fn clearing(host: &Host) -> [Action; 2] {
-    [Action::StopIfThere(ETCD.name), EtcdAction::SetDataAside(host.etcd_data_dir.clone()).into()]
+pub(super) fn folders(cluster: &Cluster, host: &Host) -> Folders {
+    let wal = cluster.settings_on(host, Program::Etcd).flag("wal-dir").map(str::to_owned);
+    Folders { data: host.etcd_data_dir.clone(), wal }
+}
+
+fn clearing(cluster: &Cluster, host: &Host) -> [Action; 2] {
+    [Action::StopIfThere(ETCD.name), EtcdAction::SetDataAside(folders(cluster, host)).into()]
 }
 
 pub(super) fn snapshot(via: &str, etcd: Etcd, data_dir: &str, source: SnapshotSource) -> Step {

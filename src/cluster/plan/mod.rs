@@ -30,6 +30,6 @@ pub use rollout::{Change, rollout, unknown_render};
 pub use shell::RESTORED_SNAPSHOT;
 use step::Steps;
 pub use step::{Download, Printed, Site, Step, WHOLE_HOST, commands, printed};
-pub use swap::{snapshot_before_swap, swap};
+pub use swap::swap;
 pub use text::{markdown, outline, text};
 pub use units::{health, rotated_certificate};

@@ -2,7 +2,7 @@
 
 use super::action::{Action, EtcdAction, PodAction, Unpacking};
 use super::shell::RESTORED_SNAPSHOT;
-use super::{Facts, Health, Step, Steps, install};
+use super::{Facts, Health, Step, Steps, install, members};
 use crate::cluster::lock::LockedCluster;
 use crate::cluster::render::Rendered;
 use crate::cluster::render::kubeadm::manifest_path;
@@ -74,7 +74,8 @@ pub fn restore(
         let step =
             Step::on(&host.name, "Start etcd on the snapshot's data").note(note).together().copy_files(&unit);
         let step = unit.iter().copied().fold(step, Step::needs_programs);
-        let step = step.run(EtcdAction::UseUnpacked(host.etcd_data_dir.clone())).run(Action::ReloadUnits);
+        let step =
+            step.run(EtcdAction::UseUnpacked(members::folders(cluster, host))).run(Action::ReloadUnits);
         steps.push(step.systemctl("enable --now", &unit));
     }
     steps.extend(install::check_etcd(rendered));

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::action::{Action, ApiAction, PodAction};
 use super::rollout::{Change, Rollout};
 use super::{Health, Step};
+use crate::base::prose;
 use crate::cluster::render::kubeadm::manifest_path;
 use crate::cluster::render::services::{
     APISERVER, APISERVER_GRACE, CONTROL_PLANE, ETCD, KUBELET, PROXY, Service,
@@ -41,6 +42,11 @@ impl<'a> Rollout<'a> {
                         If the machine is not trusted any more, run `clustergen certs rotate ca`.";
             let run = nodes.iter().map(|node| ApiAction::DeleteNode((*node).to_owned()));
             self.steps.push(Step::here("Forget the removed nodes").note(note).run_all(run));
+        }
+        let away: Vec<&str> = leaving.keys().copied().filter(|host| !self.can_reach(host)).collect();
+        if !away.is_empty() {
+            let note = "It did not answer, so it keeps its services and keys. See that it never starts again as it is.";
+            self.steps.push(Step::here(format!("Wipe {}", prose::list(away))).note(note));
         }
         let control_planes = that_ran(&leaving, APISERVER);
         if !control_planes.is_empty() {
@@ -86,7 +92,7 @@ impl<'a> Rollout<'a> {
         let mut nodes = that_ran(&leaving, KUBELET);
         // The pods of a kubelet that is gone never end.
         let facts = self.change.facts;
-        nodes.retain(|node| facts.is_none_or(|facts| facts.of(node, KUBELET.name).health > Health::Stopped));
+        nodes.retain(|node| facts.is_none_or(|facts| facts.ready.contains(*node)));
         // All are cordoned first, so that no pod moves twice.
         let cordons =
             nodes.iter().filter(|_| nodes.len() > 1).map(|&node| ApiAction::Cordon(node.to_owned()));

@@ -101,6 +101,7 @@ pub fn rollout(change: &Change<'_>) -> Vec<Step> {
     rollout.retire();
     rollout.copy_the_rest();
     rollout.after_rotation();
+    rollout.prune_snapshots();
     rollout.people();
     rollout.steps.0
 }

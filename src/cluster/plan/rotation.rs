@@ -54,7 +54,9 @@ impl Rollout<'_> {
                 .push(Step::here("See that 24 hours have passed since the switch was rolled out").note(note));
         }
         // Again, for what was restored or skipped since the switch.
-        if self.drops(Secret::Encryption) {
+        if self.drops(Secret::Encryption)
+            && !self.change.facts.is_some_and(|facts| facts.has_begun_to_drop_a_key)
+        {
             self.rewrite_encrypted();
         }
     }

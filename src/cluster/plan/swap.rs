@@ -29,11 +29,19 @@ struct Swap<'a> {
     lock: &'a Lock,
     rendered: &'a Rendered,
     old: &'a OldCluster,
+    /// `apply` follows the steps, and so does what a note would ask of a person.
+    is_applied: bool,
     steps: Steps,
 }
 
-pub fn swap(cluster: &Cluster, lock: &Lock, rendered: &Rendered, old: &OldCluster) -> Vec<Step> {
-    let mut swap = Swap { cluster, lock, rendered, old, steps: Steps::default() };
+pub fn swap(
+    cluster: &Cluster,
+    lock: &Lock,
+    rendered: &Rendered,
+    old: &OldCluster,
+    is_applied: bool,
+) -> Vec<Step> {
+    let mut swap = Swap { cluster, lock, rendered, old, is_applied, steps: Steps::default() };
     swap.prepare();
     if cluster.install == Install::Kubeadm {
         swap.etcd();
@@ -58,7 +66,7 @@ pub fn swap(cluster: &Cluster, lock: &Lock, rendered: &Rendered, old: &OldCluste
 }
 
 /// What the first step's note asks for, as far as a command can do it.
-pub fn snapshot_before_swap(cluster: &Cluster, lock: &Lock) -> Option<Step> {
+fn snapshot(cluster: &Cluster, lock: &Lock) -> Option<Step> {
     let host = cluster.hosts_with(Role::Etcd).next()?;
     let step = members::snapshot(
         &host.name,
@@ -83,7 +91,9 @@ impl Swap<'_> {
     fn prepare(&mut self) {
         let note = "Take a snapshot of etcd, and keep the collected files: copying them back undoes a host's swap. \
                     If you edit the spec from here on, copy the new files to the hosts that are done, and restart them.";
-        self.steps.push(Step::here("Make a way back").note(note));
+        let applied = "Keep the collected files: copying them back undoes a host's swap.";
+        self.steps.push(Step::here("Make a way back").note(if self.is_applied { applied } else { note }));
+        self.steps.extend(snapshot(self.cluster, self.lock).filter(|_| self.is_applied));
         let mut units = self.rendered.services.clone();
         units.retain(|service| service.is_unit(self.cluster.install));
         for host in Order::ByRoles.of(self.cluster) {
@@ -187,7 +197,16 @@ impl Swap<'_> {
             _ => "",
         };
         if !self.old.etcd.refuses_new_peers {
-            for host in members {
+            for (index, &host) in members.iter().enumerate() {
+                // An old member may let no certificate of ours in, and one that has yet to move listens elsewhere.
+                let is_in_place = |(at, other): &(usize, &&Host)| {
+                    *at < index || (*at > index && !self.old.etcd.moving.contains_key(&other.name))
+                };
+                let others = members.iter().enumerate().filter(is_in_place).filter(|_| self.is_applied);
+                let check = Step::on(&host.name, "See that the other members run");
+                self.steps.push_if_needed(
+                    check.check_all(others.map(|(_, other)| Condition::Listens(other.etcd_peer_url()))),
+                );
                 let mut step = self.replace(host, "Swap etcd", &[ETCD]).note(pause);
                 step.run.splice(0..0, self.move_member(host));
                 self.steps.push(step);

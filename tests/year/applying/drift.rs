@@ -25,7 +25,8 @@ fn bare_hosts_get_the_first_start_that_render_printed() {
         site.roll_out();
         HOSTS.iter().for_each(|host| site.wipe(host));
         let plan = site.dry_run();
-        assert_eq!((plan.steps(), &plan.0["problems"]), (printed.steps(), &json!([])));
+        assert_eq!((plan.work(), &plan.0["problems"]), (printed.work(), &json!([])));
+        assert_eq!(plan.steps(), printed.steps());
     }
 }
 
@@ -74,6 +75,17 @@ fn each_kind_of_hand_edit_gets_the_least_that_mends_it() {
         assert_eq!(site.dry_run().work(), [work], "{pattern}");
         let (code, output, _) = site.over_ssh("status");
         assert!(code == 1 && output.contains(shown), "{output}");
+    }
+}
+
+#[test]
+fn a_control_plane_that_is_down_is_repaired_before_another_stops() {
+    for installer in INSTALLERS {
+        let site = running(installer);
+        site.change_host("cp3", "passing kube-apiserver", "");
+        site.append("apiserver.args.v = 2");
+        site.ok("render");
+        site.dry_run().assert_order(&[".13:6443/readyz", ".11:6443/readyz", ".12:6443/readyz"]);
     }
 }
 

@@ -53,6 +53,7 @@ pub fn start(rendered: &Path, folder: &Path) {
         let taints = marks.taints.iter().filter_map(|taint| taint.split_once("=:"));
         json!({
             "metadata": { "name": host, "labels": labels.map(|(key, value)| (key.into(), value.into())).collect::<Map<_, _>>() },
+            "status": { "conditions": [{ "type": "Ready", "status": "True" }] },
             "spec": { "taints": taints.map(|(key, effect)| json!({ "key": key, "effect": effect })).collect::<Value>() },
         })
     };
@@ -69,6 +70,10 @@ fn survey(rendered: &Path, manifest: &Manifest, host: &str, members: &str) -> St
         modes += &format!("{:o} 0 100 {path}\n", fs::metadata(file).unwrap().permissions().mode() & 0o777);
         if path.ends_with(".crt") || path.ends_with(".pub") || path.ends_with("kubelet.conf") {
             parts.push(format!("text {path}\n{text}"));
+        } else if path.ends_with("etcd.env") {
+            let rest: String =
+                text.split_inclusive('\n').filter(|line| !line.starts_with("ETCD_INITIAL_CLUSTER")).collect();
+            parts.push(format!("text {path}\n{}  -", sha256(rest.as_bytes())));
         } else if path.ends_with("encryption.yaml") {
             let lines = text.lines().map(|line| line.trim_start_matches([' ', '-']).trim_end_matches(" {}"));
             let named = lines.filter(|line| {

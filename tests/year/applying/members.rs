@@ -63,7 +63,7 @@ fn a_member_that_works_leaves_last_and_a_dead_one_first() {
                 "delete node cp3",
             ]);
         }
-        assert_eq!(site.dry_run().find("drain").is_none(), is_dead);
+        assert_eq!(site.dry_run().find("Wipe cp3").is_some(), is_dead);
     }
 }
 
@@ -75,6 +75,35 @@ fn a_member_that_is_down_is_repaired_before_another_stops() {
     let work = site.dry_run().work();
     let restarts: Vec<_> = work.iter().filter_map(|line| line.strip_prefix("Restart etcd: ")).collect();
     assert_eq!((work[0].as_str(), restarts), ("Take a snapshot of etcd: cp1", vec!["cp3", "cp1", "cp2"]));
+}
+
+#[test]
+fn the_others_are_checked_before_a_member_gets_new_files_and_a_new_list_restarts_none() {
+    let site = running("");
+    site.ok("certs renew --host cp2");
+    site.dry_run().assert_order(&[
+        "snapshot save",
+        "other members are healthy",
+        "restart etcd",
+        "last 10 snapshots",
+    ]);
+
+    site.roll_out();
+    site.switch_off("cp3");
+    site.edit(&host("cp3"), "");
+    site.ok("render --running");
+    let plan = site.dry_run();
+    plan.assert_order(&["member remove", "delete node cp3", "Wipe cp3"]);
+    assert_eq!(plan.find("restart etcd"), None);
+}
+
+#[test]
+fn an_alarm_is_no_lost_quorum() {
+    let site = running("");
+    CONTROL_PLANES
+        .iter()
+        .for_each(|host| site.change_host(host, "passing etcd", "alarms\nmemberID:1 alarm:NOSPACE"));
+    site.apply_refuses("alarm NOSPACE");
 }
 
 #[test]
@@ -90,7 +119,7 @@ fn lost_data_is_never_replaced_by_a_new_etcd() {
     for wiped in [&CONTROL_PLANES[1..], &CONTROL_PLANES] {
         let site = running("");
         site.change_host("cp1", "@@ (passing etcd|members)", "@@ ");
-        site.record("w1", "host.json", json!({ "services": { "kubelet": {} } }));
+
         wiped.iter().for_each(|host| site.wipe(host));
         site.apply_refuses("clustergen restore");
     }

@@ -9,7 +9,7 @@ use time::Duration;
 
 use crate::app::cli::Verdict;
 use crate::app::cli::terminal::{stderr, stdout};
-use crate::app::remote::{self, Event, Failure, Fleet, Pace, Rollout};
+use crate::app::remote::{self, Event, Execution, Failure, Fleet, Pace};
 use crate::app::report::failure;
 use crate::base::duration::go_seconds;
 use crate::base::prose::{self, count};
@@ -121,7 +121,7 @@ impl Run<'_> {
                 return Ok(Verdict::Faulty);
             }
             prepare.take().map_or(Ok(()), |prepare| prepare(&self.fleet))?;
-            if let Err(failures) = Rollout::new(&self.fleet, self.wanted, &found, &plan, self.pace())
+            if let Err(failures) = Execution::new(&self.fleet, self.wanted, &found, &plan, self.pace())
                 .run(&|event| self.tell(&plan, event))
             {
                 failures.iter().for_each(|one| drop(write!(stderr(), "\n{}", failure::text(one))));
@@ -176,7 +176,7 @@ impl Run<'_> {
             self.say(&format!("{}\n", plan::outline(&steps)));
         }
         if plan.sequel == Sequel::PlanAgain {
-            self.say("Then the hosts are asked again, and brought to the last render.\n\n");
+            self.say("Then the hosts are asked again, and brought to the last render. Any that has left the spec is retired.\n\n");
         }
         self.steps.append(&mut steps);
     }
@@ -196,12 +196,14 @@ impl Run<'_> {
         });
     }
 
+    /// Notes ahead of all work were conditions, which the user has agreed to.
     fn left_to_the_user(&self, found: &Found) -> String {
         let is_left =
             |step: &&Step| !step.has_work() || (step.on == Site::LoadBalancer && found.balancers.is_empty());
         let lines: String = self
             .steps
             .iter()
+            .skip_while(|step| !step.has_work())
             .filter(is_left)
             .map(|step| format!("- {}. {}\n", step.title, step.note))
             .collect();

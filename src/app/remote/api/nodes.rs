@@ -50,14 +50,14 @@ impl Api<'_> {
         Ok(())
     }
 
-    /// False if there is no such Node.
-    pub(super) fn cordon(&self, name: &str) -> anyhow::Result<bool> {
-        let Some(node) = self.node(name)? else { return Ok(false) };
+    /// None if there is no such Node.
+    pub(super) fn cordon(&self, name: &str) -> anyhow::Result<Option<NodeState>> {
+        let Some(node) = self.node(name)? else { return Ok(None) };
         if node["spec"]["unschedulable"] != true {
             let patch = json!({ "metadata": { "annotations": { CORDON_NOTE: "" } }, "spec": { "unschedulable": true } });
             self.patch(&path(name), &patch)?;
         }
-        Ok(true)
+        Ok(Some(NodeState::of(&node)))
     }
 
     pub(super) fn uncordon(&self, name: &str) -> anyhow::Result<()> {
@@ -70,7 +70,8 @@ impl Api<'_> {
 
     /// Evicts, which honours disruption budgets, and fails while any pod is left to move.
     pub(super) fn drain(&self, name: &str) -> anyhow::Result<()> {
-        if !self.cordon(name)? {
+        // The pods of a kubelet that is gone never end.
+        if !self.cordon(name)?.is_some_and(|node| node.is_ready) {
             return Ok(());
         }
         let cluster = self.wanted.cluster;

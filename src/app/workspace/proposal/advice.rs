@@ -20,7 +20,7 @@ impl Proposal<'_> {
         if let Some(old) = &self.lock.cluster.pending_swap {
             self.report.first_start = false;
             self.report.steps =
-                plan::printed(&plan::swap(&self.project.cluster, &self.lock, &self.rendered, old));
+                plan::printed(&plan::swap(&self.project.cluster, &self.lock, &self.rendered, old, false));
             return;
         }
         let Some(old_lock) = self.before.lock.as_ref().filter(|_| !matches!(liveness, Liveness::NotStarted))

@@ -2,7 +2,7 @@
 
 use super::Shell;
 use crate::base::quote::{shell_string, shell_word};
-use crate::cluster::plan::action::{EtcdAction, SnapshotSource, Unpacking};
+use crate::cluster::plan::action::{EtcdAction, Folders, SnapshotSource, Unpacking};
 use crate::release::Etcd;
 
 /// Where each member finds the snapshot to restore.
@@ -37,12 +37,12 @@ impl EtcdAction {
                 "ls -r {SNAPSHOTS}????????T??????.db 2>/dev/null | tail -n +{} | xargs -r rm -f",
                 kept + 1
             )),
-            Self::HasNoV2Data { data_dir, wal_dir } => {
-                let wal = wal_dir.as_ref().map(|folder| format!(" --wal-dir {}", shell_word(folder)));
-                let folder = shell_word(data_dir);
+            Self::HasNoV2Data(Folders { data, wal }) => {
+                let wal = wal.as_ref().map(|folder| format!(" --wal-dir {}", shell_word(folder)));
+                let folder = shell_word(data);
                 Shell::once(format!("etcdutl check v2store --data-dir {folder}{}", wal.unwrap_or_default()))
             }
-            Self::SetDataAside(folder) => Shell::once(set_aside(&shell_word(folder))),
+            Self::SetDataAside(folders) => Shell::once(set_aside(folders)),
             Self::Add { etcd, name, url } => {
                 let learner = if etcd.has_learners() { " --learner" } else { "" };
                 let (name, peer_urls) = (shell_word(name), peer_urls(*etcd, url));
@@ -72,20 +72,27 @@ impl EtcdAction {
             )),
             Self::MoveOwn { etcd, name, client_url, to } => move_own(*etcd, name, client_url, to),
             Self::Unpack(unpacking) => Shell::once(unpack(unpacking)),
-            Self::UseUnpacked(folder) => {
-                let folder = shell_word(folder);
+            Self::UseUnpacked(folders) => {
+                let folder = shell_word(&folders.data);
+                let wal =
+                    folders.wal.as_ref().map(|wal| format!(" && mv {folder}/member/wal {}", shell_word(wal)));
+                let (aside, wal) = (set_aside(folders), wal.unwrap_or_default());
                 Shell::once(format!(
-                    "{{ {}; }} && mv {folder}/restored/member {folder}/ && rmdir {folder}/restored",
-                    set_aside(&folder)
+                    "{aside} && mv {folder}/restored/member {folder}/ && rmdir {folder}/restored{wal}"
                 ))
             }
         }
     }
 }
 
-/// The folder itself may be a mount point.
-fn set_aside(folder: &str) -> String {
-    format!("[ ! -e {folder}/member ] || mv {folder}/member {folder}/member.old-$(date +%s)")
+/// The data folder itself may be a mount point.
+fn set_aside(Folders { data, wal }: &Folders) -> String {
+    let paths = [format!("{data}/member")]
+        .into_iter()
+        .chain(wal.iter().map(|wal| wal.trim_end_matches('/').to_owned()));
+    let aside =
+        |path: String| format!("{{ [ ! -e {0} ] || mv {0} {0}.old-$(date +%s); }}", shell_word(&path));
+    paths.map(aside).collect::<Vec<_>>().join(" && ")
 }
 
 fn snapshot(etcd: Etcd, folder: &str, source: SnapshotSource) -> Shell {

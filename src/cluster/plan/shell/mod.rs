@@ -105,6 +105,10 @@ impl Condition {
                     shell_word(&url)
                 ))
             }
+            Self::Listens(url) => Shell::until(format!(
+                "curl -sk -m 5 --noproxy \"*\" -o /dev/null -g {}; case $? in 7 | 28) false;; esac",
+                shell_word(url)
+            )),
             Self::HasPrograms(names) => {
                 let tests: Vec<_> =
                     names.iter().map(|name| format!("test -x /usr/local/bin/{name}")).collect();

@@ -20,7 +20,7 @@ EXPORT = "exported/lab/ansible"
 PLAYBOOK = (
     f"LC_ALL=C.UTF-8 ansible-playbook -i {EXPORT}/inventory.yml -i balancers.ini -u ops {EXPORT}/playbook.yml"
 )
-REPEATS = 3
+REPEATS = {"apply": 5, "playbook": 1}
 
 
 @contextlib.contextmanager
@@ -67,7 +67,7 @@ def measure(
 ) -> tuple[float, float]:
     first = seconds(f"{tool}, first start", start)
     checks.eventually(lambda: checks.nodes(site))
-    again = [seconds(f"{tool}, nothing to do", functools.partial(idle, site)) for _ in range(REPEATS)]
+    again = [seconds(f"{tool}, nothing to do", functools.partial(idle, site)) for _ in range(REPEATS[tool])]
     return first, statistics.median(again)
 
 

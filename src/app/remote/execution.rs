@@ -41,7 +41,7 @@ pub enum Event<'a> {
     Passes(&'a Failure),
 }
 
-pub struct Rollout<'a> {
+pub struct Execution<'a> {
     pub(super) fleet: &'a Fleet,
     pub(super) wanted: Wanted<'a>,
     pub(super) pace: Pace,
@@ -58,7 +58,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl<'a> Rollout<'a> {
+impl<'a> Execution<'a> {
     pub fn new(fleet: &'a Fleet, wanted: Wanted<'a>, found: &'a Found, plan: &'a Plan, pace: Pace) -> Self {
         let control_planes = wanted.cluster.hosts_with(Role::ControlPlane).map(|host| host.name.as_str());
         let (api, cluster_record) =
