@@ -15,7 +15,7 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 fn follow(index: usize, folder: &Folder) {
     let programs = Path::new(env!("CARGO_BIN_EXE_clustergen")).parent().unwrap();
     let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
-    let [_, _] = &blocks("README.md", "console")[..] else { panic!("a console block has no test") };
+    let [_, _, _] = &blocks("README.md", "console")[..] else { panic!("a console block has no test") };
     let block = format!("\n{}", blocks("README.md", "console")[index]);
     let commands: Vec<_> =
         block.split("\n$ ").skip(1).map(|part| part.split_once('\n').unwrap_or((part, ""))).collect();
@@ -36,7 +36,9 @@ fn the_readmes_lint_of_a_repository_prints_what_it_shows() {
 
 #[test]
 fn the_readmes_first_cluster_prints_what_it_shows() {
-    follow(1, &Folder::new(&[]));
+    let folder = Folder::new(&[]);
+    follow(1, &folder);
+    follow(2, &folder);
 }
 
 #[test]
