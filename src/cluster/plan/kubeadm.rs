@@ -2,7 +2,7 @@
 
 use super::action::{Action, ApiAction, KubeadmAction};
 use super::rollout::Rollout;
-use super::units::{names, node_reaches_api};
+use super::units::names;
 use super::{Health, Need, Order, STORED_CONFIG, Step};
 use crate::cluster::keys::{Authority, Secret};
 use crate::cluster::lock::LockedCluster;
@@ -207,7 +207,7 @@ impl Rollout<'_> {
             // Its package may have been replaced, or the unit disabled.
             step = step.run(Action::ReloadUnits).systemctl("enable", &kubelet);
         }
-        step = step.restart(&kubelet).check_health(&kubelet).check(node_reaches_api(cluster));
+        step = step.restart(&kubelet).check_health(&kubelet).check_all(self.kubelet_works());
         if need == Need::Upgrade {
             step = self.awaiting_pods_of_new_kubelet(host, step);
         } else if self.can_undo(host, &[KUBELET]) {

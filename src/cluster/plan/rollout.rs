@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::action::Action;
+use super::action::{Action, Condition};
 use super::units::{self, LET_BALANCER_NOTICE};
 use super::{Facts, Health, Need, Step, Steps};
 
@@ -11,7 +11,7 @@ use crate::cluster::lock::{Lock, LockedCluster, MemberChanges};
 use crate::cluster::pki::Leaf;
 use crate::cluster::render::manifest::Manifest;
 use crate::cluster::render::services::{
-    self, APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, NODE, SCHEDULER, Service, Start,
+    self, APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, NODE, Probe, SCHEDULER, Service, Start,
 };
 use crate::cluster::render::systemd::UNITS;
 use crate::cluster::render::{BALANCER_PATH, Rendered};
@@ -299,10 +299,16 @@ impl<'a> Rollout<'a> {
             step = step.check_health(&[unit]);
             if unit.service == KUBELET {
                 step = if need == Need::Upgrade { self.draining(host, step) } else { step }
-                    .check(units::node_reaches_api(cluster));
+                    .check_all(self.kubelet_works());
             }
         }
         Some(step)
+    }
+
+    /// A kubelet calls itself healthy before it has tried half of its settings, and may then exit on one.
+    pub(super) fn kubelet_works(&self) -> impl Iterator<Item = Condition> + use<> {
+        let stays_up = self.change.facts.map(|_| Condition::Healthy(KUBELET.name, Probe::StaysUp(5)));
+        stays_up.into_iter().chain([units::node_reaches_api(self.cluster)])
     }
 
     /// For the step that upgrades a kubelet.

@@ -113,7 +113,11 @@ impl Run<'_> {
             if !plan.problems.is_empty() {
                 let message =
                     format!("the hosts are not ready for this plan:\n  {}", plan.problems.join("\n  "));
-                return refuse(message, "mend that, and apply again; clustergen installs no programs");
+                return refuse(
+                    message,
+                    "clustergen installs no programs. To keep the versions that are there, put them in the spec as `cluster.kubernetes` \
+                     and `etcd.version`; before a first start, render that with --not-started",
+                );
             }
             let is_first = prepare.is_some();
             if is_first && plan.steps.iter().any(Step::has_work) && !self.manner.yes && !agrees()? {

@@ -136,6 +136,10 @@ fn health(name: &str, probe: &Probe) -> Shell {
         Probe::Local(url) => format!("{CURL} {}", shell_word(url)),
         Probe::AsClient { stem, url } => format!("{} -o /dev/null", curl_as(stem, url)),
         Probe::UnitRuns => format!("sleep 2 && systemctl is-active {name}"),
+        Probe::StaysUp(seconds) => format!(
+            "pid=$(systemctl show -p MainPID {name} | cut -d= -f2) && began=$(cut -d\" \" -f22 /proc/$pid/stat) && \
+             [ $(($(cut -d\" \" -f22 /proc/self/stat) - began)) -ge {seconds}00 ]"
+        ),
         Probe::ContainerRuns => format!("sleep 2 && crictl ps -q --name \"^{name}$\" | grep -q ."),
         Probe::Command(command) => command.clone(),
     })

@@ -71,7 +71,9 @@ pub enum Probe {
     EtcdMember(Etcd),
     /// Its unit is still active after a moment.
     UnitRuns,
-    /// Likewise its container.
+    /// Its process has run for this many seconds.
+    StaysUp(u32),
+    /// Its container still runs after a moment.
     ContainerRuns,
     /// A shell command succeeds.
     Command(String),

@@ -63,6 +63,7 @@ def short() -> Scenario:
     jobs = [
         Job("first-start", start.first_start, killable=False),
         Job("settings", settings.two_renders, outage=True),
+        Job("fatal-kubelet-setting", settings.fatal_kubelet_setting, killable=False),
         Job("hand-edit", settings.hand_edit, probe=True, outage=True, killable=False),
     ]
     spec = Spec("systemd", ["cp1", "w1"], NEW_KUBERNETES, NEW_ETCD)

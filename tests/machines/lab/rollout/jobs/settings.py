@@ -69,6 +69,19 @@ def fatal_flag(site: Site) -> None:
     kills.apply(site)
 
 
+def fatal_kubelet_setting(site: Site) -> None:
+    """The kubelet passes its health check before it finds that the machine lacks this much."""
+    key = "hosts.w1.kubelet.config.kubeReserved.memory"
+    site.spec.settings[key] = "900Gi"
+    try:
+        site.render()
+        commands.run(site, "apply --yes", status=1, saying="The old files are back")
+    finally:
+        del site.spec.settings[key]
+        site.render()
+    kills.apply(site)
+
+
 def require_old_apiservers(site: Site) -> None:
     for host in site.spec.control_planes:
         site.kubectl(f"--server=https://{ADDRESSES[host]}:6443", "get", "--raw=/readyz")
