@@ -26,7 +26,8 @@ fn it_goes_up_with_each_change_for_the_hosts_even_one_back() {
     assert!(revision(&site).number == 2 && revision(&site).digest != first.digest);
     site.edit("kubelet.config.maxPods = 50", "");
     site.ok("render");
-    assert_eq!(revision(&site), Revision { number: 3, ..first });
+    assert_eq!((revision(&site).number, revision(&site).digest), (3, first.digest.clone()));
+    assert!(revision(&site).follows(&first));
 
     site.edit("3.5.16", "3.5.21");
     site.ok("render");

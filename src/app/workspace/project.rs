@@ -36,7 +36,8 @@ impl Project {
     pub fn open(spec: &Path, out: Option<&Path>) -> anyhow::Result<Opened> {
         let spec = if spec.is_dir() { &spec.join("spec.toml") } else { spec };
         let bytes = disk::read(spec, spec::MAX_BYTES as u64).with_context(|| {
-            let hint = if spec.exists() { "" } else { " (`clustergen init` writes one)" };
+            let hint =
+                if spec.exists() { "" } else { " (give its path, or write one with `clustergen init`)" };
             format!("cannot read the spec {}{hint}", spec.display())
         })?;
         ensure!(

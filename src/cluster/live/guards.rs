@@ -93,10 +93,10 @@ pub(super) fn check_revision(wanted: Wanted<'_>, record: &ClusterRecord) -> Resu
             help,
         );
     }
-    if ours.number == theirs.number && ours.digest != theirs.digest {
+    if !ours.follows(theirs) {
         let message = format!(
-            "the hosts have another render {}, so this one would undo somebody's change",
-            ours.number
+            "the hosts have another render {}, which this one does not build on, so it would undo somebody's change",
+            theirs.number
         );
         return refuse(message, help);
     }

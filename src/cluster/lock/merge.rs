@@ -1,11 +1,8 @@
 //! The locks of two branches as one, from which a render of the merged spec goes on.
 
-use super::{Lock, LockedCluster, Revision};
+use super::{Lock, LockedCluster};
 use crate::base::{Refusal, prose, refuse};
 use crate::cluster::keys::Secret;
-
-/// Stands for the digest of two renders at once, which no render has.
-const TWO_RENDERS: &str = "merged";
 
 impl Lock {
     /// Each fact comes from the side that changed it since `base`, and from ours if both did.
@@ -47,8 +44,7 @@ impl Lock {
                             && base.store.digest != theirs.store.digest)
                 }));
         let mut merged = if has_their_store { theirs.clone() } else { ours.clone() };
-        let number = ours.revision.number.max(theirs.revision.number);
-        merged.revision = Revision { number, digest: TWO_RENDERS.into() };
+        merged.revision = ours.revision.merged(&theirs.revision);
         merged.cluster = merge_clusters(&base.unwrap_or(theirs).cluster, &ours.cluster, &theirs.cluster);
         Ok(merged)
     }

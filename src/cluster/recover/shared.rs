@@ -14,7 +14,8 @@ use crate::cluster::lock::{self, Lock};
 use crate::cluster::render::ENCRYPTION_PATH;
 use crate::cluster::spec::Cluster;
 
-const COLLECT: &str = "run `clustergen collect --with-keys` on this cluster's control planes. If the last render has not \
+const COLLECT: &str = "run `clustergen collect --with-keys` on this cluster's control planes, and give the folder that holds a \
+                       folder for each host. If the last render has not \
                        reached them, first check out the spec, the lock and the rendered files that they run";
 
 /// Fills in `store`. It refuses if a key that hosts are given is missing.

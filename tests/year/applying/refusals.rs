@@ -31,8 +31,9 @@ fn a_control_plane_that_does_not_answer() {
 
 #[test]
 fn an_older_render_or_a_colleagues_other_one_unless_told() {
-    for (number, reason) in [(2, "older than render 2"), (1, "another render 1")] {
+    for (number, reason) in [(3, "older than render 3"), (2, "another render 2"), (1, "another render 1")] {
         let site = running("");
+        site.ok("certs renew --host w1");
         site.record("cp3", "cluster.json", json!({ "revision": { "number": number, "digest": "theirs" } }));
         site.apply_refuses(reason);
         assert_eq!(site.over_ssh("apply --dry-run --allow-older").0, 0);

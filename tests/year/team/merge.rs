@@ -42,6 +42,7 @@ impl Site {
     fn assert_merged(&self, render: &str, sides: [&str; 2]) {
         let (public, number): (Tree, _) = (self.public(), self.lock_at("HEAD").revision.number);
         assert!(sides.iter().all(|side| self.lock_at(side).revision.number < number));
+        assert!(sides.iter().all(|side| self.lock_at("HEAD").revision.follows(&self.lock_at(side).revision)));
         assert!(self.plan(render).steps().is_empty());
         assert_same(&public, &self.public());
         assert!(!public.values().any(|bytes| String::from_utf8_lossy(bytes).contains("<<<<<<<")));

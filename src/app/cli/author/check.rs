@@ -60,7 +60,11 @@ pub fn check(specs: &[PathBuf], out: Option<&Path>, format: Format) -> anyhow::R
             writeln!(stdout(), "{} is up to date.", project.out.display())?;
         } else if format == Format::Text {
             stale.iter().try_for_each(|path| writeln!(stdout(), "out of date: {}", printable(path)))?;
-            writeln!(stdout(), "Run `{}`, and commit the result.", project.render_command())?;
+            writeln!(
+                stdout(),
+                "Run `{}`, with --no-keys if you lack the key store, and commit the result.",
+                project.render_command()
+            )?;
         }
         entries.push(json!({ "spec": spec.to_string_lossy(), "out_of_date": stale }));
         all_stale.extend(stale);

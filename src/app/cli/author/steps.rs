@@ -17,12 +17,17 @@ pub fn print_report(project: &Project, proposal: &Proposal<'_>, format: Format) 
         return print_json(report, &traced(project, proposal));
     }
     if report.first_start {
-        writeln!(stdout(), "To start the cluster, follow {}.", project.out.join("README.md").display())?;
+        let readme = project.out.join("README.md");
+        writeln!(
+            stdout(),
+            "To start the cluster, prepare the hosts as {} says, and run `clustergen apply`.",
+            readme.display()
+        )?;
     } else if !report.steps.is_empty() {
         let out = project.out.display();
         writeln!(
             stdout(),
-            "\nSteps. Copy from {out}/hosts/NAME; run commands as root on the named hosts, and the others in {out}.\n"
+            "\nSteps. `clustergen apply` does them. By hand, copy from {out}/hosts/NAME; run commands as root on the named hosts, and the others in {out}.\n"
         )?;
         writeln!(stdout(), "{}", plan::text(&report.steps))?;
     }

@@ -73,7 +73,8 @@ pub(super) fn in_place(lock: &Lock, project: &Project, identity: &Identity) -> R
                 path.display()
             ),
             format!(
-                "restore the store from its backup; `render --no-keys`, `render --check`, `diff` and `lint` work without it. \
+                "if a colleague has the store, use `render --no-keys`; `render --check`, `diff` and `lint` need none either. \
+             If it was yours, restore the store from its backup. \
              If it is lost for good, `clustergen certs recover` rebuilds it from the hosts' files. \
              For a new cluster, delete the lock and {}",
                 project.out.display()

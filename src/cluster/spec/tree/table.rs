@@ -102,7 +102,13 @@ impl Drop for Table<'_> {
             let known: Vec<&str> = self.keys.iter().map(|key| key.name).collect();
             // A misspelt key is one error, not an unknown key and a missing one.
             missing.retain(|(key, _)| nearest(name, known.iter().copied()) != Some(key));
-            value.key_error(format!("unknown key `{}`", value.path), suggest(name, &known));
+            // TOML puts a line under whichever table came before it.
+            let help = if matches!(*name, "include" | "schema") {
+                "move it above the first table".into()
+            } else {
+                suggest(name, &known)
+            };
+            value.key_error(format!("unknown key `{}`", value.path), help);
         }
         for (name, what_to_add) in missing {
             let message = format!("`{}` is missing", path_of(&self.path, name));
