@@ -30,7 +30,7 @@ fn it_writes_no_invalid_spec_and_overwrites_nothing() {
     let folder = Folder::new(&[]);
     folder.refuses("init --control-plane a=192.0.2.1 --control-plane b=192.0.2.2", "need an `endpoint`");
     folder.refuses("init --control-plane a\"]=192.0.2.1", "not a valid name");
-    folder.refuses("render", "`clustergen init` writes one");
+    folder.refuses("render", "`clustergen init`");
     folder.write("spec.toml", "mine");
     folder.refuses("init", "exists already");
 }

@@ -1,5 +1,7 @@
 //! What steps are made of. `shell` has the command for each.
 
+use std::net::SocketAddr;
+
 use crate::cluster::render::manifest::Object;
 use crate::cluster::render::services::Probe;
 use crate::release::Etcd;
@@ -165,6 +167,9 @@ pub enum PodAction {
     /// Likewise, unless the manifest has changed, so that the kubelet does it.
     Replace(&'static str, u32),
     IsReplaced(&'static str),
+    /// Once the kubelet has signalled the old container, which then no longer listens at this socket, ends it after
+    /// this many seconds.
+    CutShort(&'static str, SocketAddr, u32),
     /// A kubelet waits ever longer with a container that keeps ending, up to five minutes, and forgets that when it starts.
     EndBackoff(&'static str),
     /// Stops the container of a manifest that is gone.

@@ -41,7 +41,7 @@ impl Rollout<'_> {
                     is_first,
                     options: patches_beside_config(cluster, host),
                 })
-                .run_all(self.replacing(&pods));
+                .run_all(self.replacing(host, &pods));
         } else {
             step = step
                 .run_all(pods.iter().map(|pod| PodAction::Restart(pod.service.name, grace(pod))))
@@ -54,16 +54,25 @@ impl Rollout<'_> {
         if self.can_undo(host, &due) {
             let back =
                 Step::default().run(PodAction::Remember(names(&pods).collect())).run(Action::PutFilesBack);
-            step.undo = back.run_all(self.replacing(&pods)).run_all(pods.iter().map(|pod| health(pod))).run;
+            step.undo =
+                back.run_all(self.replacing(host, &pods)).run_all(pods.iter().map(|pod| health(pod))).run;
         }
         self.steps.push(step);
         self.update_balancer();
     }
 
     /// The kubelet restarts a pod only when its manifest changes, and the files that it reads are no part of that.
-    fn replacing(&self, pods: &[&Installed]) -> Vec<PodAction> {
+    fn replacing(&self, host: &Host, pods: &[&Installed]) -> Vec<PodAction> {
         let replace = pods.iter().map(|pod| PodAction::Replace(pod.service.name, grace(pod)));
-        replace.chain(self.hurrying(pods)).chain(names(pods).map(PodAction::IsReplaced)).collect()
+        // The kubelet would let an apiserver wait for its watches for half a minute.
+        let apiserver = pods.iter().filter(|pod| pod.service == APISERVER && self.change.facts.is_some());
+        let cut_short = apiserver
+            .map(|pod| PodAction::CutShort(APISERVER.name, self.cluster.api_socket(host), grace(pod)));
+        replace
+            .chain(cut_short)
+            .chain(self.hurrying(pods))
+            .chain(names(pods).map(PodAction::IsReplaced))
+            .collect()
     }
 
     /// Only `apply` gets from one restart to the next fast enough for the kubelet to take them for crashes.

@@ -1,6 +1,6 @@
 //! The commands for kubeadm and its static pods.
 
-use super::{Shell, curl_as, within};
+use super::{Shell, curl_as, refuses, within};
 use crate::base::quote::shell_word;
 use crate::cluster::pki::Leaf;
 use crate::cluster::plan::action::{KubeadmAction, PodAction};
@@ -59,6 +59,13 @@ impl PodAction {
             )),
             Self::IsReplaced(pod) => {
                 Shell::until(format!("{} | grep -qvxFf /run/{pod}.before", containers(pod)))
+            }
+            Self::CutShort(pod, socket, grace) => {
+                let old = format!("{} | grep -xFf /run/{pod}.before", containers(pod));
+                let is_signalled = within(25, &format!("! {old} || {{ {}; }}", refuses(&socket.to_string())));
+                Shell::once(format!(
+                    "! {is_signalled} || ! {old} || {{ sleep {grace}; {old} | xargs -r crictl stop --timeout 0; }} || true"
+                ))
             }
             Self::Stop(pod) => {
                 Shell::until(format!("{}; sleep 2; [ -z \"$({})\" ]", stop(pod, 3), containers(pod)))

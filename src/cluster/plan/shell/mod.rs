@@ -97,14 +97,7 @@ impl Condition {
     fn shell(&self) -> Shell {
         match self {
             Self::Healthy(name, probe) => health(name, probe),
-            Self::Refuses(socket) => {
-                let url = format!("http://{socket}");
-                // 7 is "refused".
-                Shell::until(format!(
-                    "curl -s -m 5 --noproxy \"*\" -o /dev/null -g {}; [ $? = 7 ]",
-                    shell_word(&url)
-                ))
-            }
+            Self::Refuses(socket) => Shell::until(refuses(socket)),
             Self::Listens(url) => Shell::until(format!(
                 "curl -sk -m 5 --noproxy \"*\" -o /dev/null -g {}; case $? in 7 | 28) false;; esac",
                 shell_word(url)
@@ -127,6 +120,14 @@ impl Condition {
             }
         }
     }
+}
+
+fn refuses(socket: &str) -> String {
+    // 7 is "refused".
+    format!(
+        "curl -s -m 5 --noproxy \"*\" -o /dev/null -g {}; [ $? = 7 ]",
+        shell_word(&format!("http://{socket}"))
+    )
 }
 
 fn health(name: &str, probe: &Probe) -> Shell {
