@@ -41,7 +41,8 @@ fn pod_log(cluster: &Cluster, service: &str) -> Option<String> {
 impl Fleet {
     pub(super) fn log(&self, cluster: &Cluster, host: &str, service: &str, seconds: u64) -> Option<String> {
         let script = match pod_log(cluster, service) {
-            Some(newest) => format!("{newest} | xargs -r tail -n {LOG_LINES}"),
+            // The kubelet may just have begun it, for another try.
+            Some(newest) => format!("sleep 3; {newest} | xargs -r tail -n {LOG_LINES}"),
             None => format!("journalctl -q --no-pager -u {service} -n {LOG_LINES} --since=-{seconds}s"),
         };
         self.must(host, &script).ok().filter(|log| !log.trim().is_empty())

@@ -29,13 +29,25 @@ pub(super) struct Job<'a> {
     suspects: Vec<&'static str>,
     /// Something on the host may have changed.
     has_acted: bool,
+    /// By service: the count of its restarts when the waiting began.
+    restarts: BTreeMap<&'static str, u32>,
 }
 
 impl<'a> Job<'a> {
     pub fn run(execution: &'a Execution<'a>, step: &'a Step, host: &'a str) -> Result<(), Failure> {
         let record = execution.record_of(host).filter(|_| step.on == Site::Hosts);
-        let (mut job, began) =
-            (Self { execution, step, host, record, suspects: Vec::new(), has_acted: false }, Instant::now());
+        let (mut job, began) = (
+            Self {
+                execution,
+                step,
+                host,
+                record,
+                suspects: Vec::new(),
+                has_acted: false,
+                restarts: BTreeMap::new(),
+            },
+            Instant::now(),
+        );
         let result = job.all_parts().map_err(|error| job.fail(&error, began));
         execution.fleet.release(host);
         result
@@ -149,8 +161,8 @@ impl<'a> Job<'a> {
         Ok(live::digests(&self.must(&live::digests_script(&self.execution.wanted.paths_on(self.host)))?))
     }
 
-    fn wait_for(&self, action: &Action, script: &str) -> anyhow::Result<()> {
-        let (execution, began, mut fewest) = (self.execution, Instant::now(), u32::MAX);
+    fn wait_for(&mut self, action: &Action, script: &str) -> anyhow::Result<()> {
+        let (execution, began) = (self.execution, Instant::now());
         loop {
             let reply = execution.fleet.run(self.host, script)?;
             if reply.status == 0 {
@@ -163,8 +175,9 @@ impl<'a> Job<'a> {
                 action
                 && let Some(restarts) = execution.fleet.restarts(execution.wanted.cluster, self.host, service)
             {
-                fewest = fewest.min(restarts);
-                if restarts - fewest >= MOST_RESTARTS {
+                let fewest = self.restarts.entry(service).or_insert(restarts);
+                *fewest = restarts.min(*fewest);
+                if restarts - *fewest >= MOST_RESTARTS {
                     bail!("it keeps exiting");
                 }
             }
@@ -211,6 +224,7 @@ impl<'a> Job<'a> {
         let mut paths = self.execution.wanted.paths_of(self.host, |service| step.finishes.contains(&service));
         paths.extend(step.copy.iter().cloned());
         let mut back = String::new();
+        self.restarts.clear();
         for action in &step.undo {
             if *action != Action::PutFilesBack {
                 self.act(action)?;
