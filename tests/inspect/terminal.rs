@@ -23,7 +23,7 @@ fn no_command_prints_a_control_character() {
         }
     };
     run(&["init @/spec.toml --control-plane a=192.0.2.1"]);
-    run(&["render a @", "lint @/missing", "lint --config @/file", "render @/file"]);
+    run(&["diff a @", "lint @/missing", "lint --config @/file", "render @/file"]);
     run(&["render @ --check --format json", "render @", "certs list @"]);
     run(&["export tar @", "collect --root @/rendered/prod/hosts/a --name a --out @"]);
 }

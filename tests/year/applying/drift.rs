@@ -20,10 +20,11 @@ fn a_cluster_that_was_started_by_hand_is_left_alone_over_one_connection_for_each
 #[test]
 fn bare_hosts_get_the_first_start_that_render_printed() {
     for installer in INSTALLERS {
-        let site = Site::new(&format!("{}{installer}\n", crate::support::spec(&HOSTS)));
+        let site = Site::new(&format!("{}{installer}\nssh.balancers = [\"lb\"]\n", crate::support::spec(&HOSTS)));
         let printed = site.plan("render");
         site.roll_out();
         HOSTS.iter().for_each(|host| site.wipe(host));
+site.write("hosts/lb", "\n@@ program haproxy\n/usr/sbin/haproxy");
         let plan = site.dry_run();
         assert_eq!((plan.work(), &plan.0["problems"]), (printed.work(), &json!([])));
         assert_eq!(plan.steps(), printed.steps());
