@@ -42,7 +42,9 @@ impl Fleet {
     pub(super) fn log(&self, cluster: &Cluster, host: &str, service: &str, seconds: u64) -> Option<String> {
         let script = match pod_log(cluster, service) {
             // The kubelet may just have begun it, for another try.
-            Some(newest) => format!("sleep 3; {newest} | xargs -r tail -n {LOG_LINES}"),
+            Some(newest) => format!(
+                "sleep 3; log=$({newest}) && [ $(($(date +%s) - $(stat -c %Y \"$log\"))) -le {seconds} ] && tail -n {LOG_LINES} \"$log\""
+            ),
             None => format!("journalctl -q --no-pager -u {service} -n {LOG_LINES} --since=-{seconds}s"),
         };
         self.must(host, &script).ok().filter(|log| !log.trim().is_empty())

@@ -14,6 +14,7 @@ use crate::base::digest::short_digest;
 use crate::cluster::live::{self, HostRecord};
 use crate::cluster::plan::action::{Action, ApiAction, Condition, PodAction};
 use crate::cluster::plan::{Site, Step, WHOLE_HOST};
+use crate::cluster::render::services::{CONTROL_PLANE, KUBELET};
 use crate::cluster::render::{BALANCER_PATH, Output};
 
 const POLL: Duration = Duration::from_millis(400);
@@ -212,6 +213,10 @@ impl<'a> Job<'a> {
             Some((service, execution.fleet.log(execution.wanted.cluster, self.host, service, seconds)?))
         };
         failure.logs = suspects.iter().filter_map(log).collect();
+        // A pod that says nothing has not been started.
+        if failure.logs.is_empty() && CONTROL_PLANE.iter().any(|pod| suspects.contains(&pod.name)) {
+            failure.logs.extend(log(&KUBELET.name));
+        }
         if self.has_acted && !step.undo.is_empty() {
             failure.undone = self.undo().map_err(|error| format!("{error:#}")).transpose();
         }

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use super::action::{Action, KubeadmAction, PodAction};
 use super::kubeadm::{patches, patches_beside_config};
 use super::rollout::Rollout;
-use super::units::{LET_BALANCER_NOTICE, health, names};
+use super::units::{LET_BALANCER_NOTICE, forget_rotated_certificate, health, names};
 use super::{Health, Need, Step};
 use crate::cluster::render::Installed;
 use crate::cluster::render::services::{APISERVER, CONTROL_PLANE as PODS, KUBELET};
@@ -26,8 +26,12 @@ impl Rollout<'_> {
         }
         let (pods, is_first) = (self.change.rendered.on(host, &due), host.name == locked.first_control_plane);
         let mut step = Step::on(&host.name, "Update the control plane").copy(self.take_files(host, &PODS));
-        if self.health(host, KUBELET) == Health::Stopped {
-            step = step.run_all(Action::systemctl("start", [KUBELET.name]));
+        // It starts the pods, and once its own certificate has expired, it exits at its start.
+        let has_expired = self.change.facts.is_none() && self.change.etcd_is_down;
+        if has_expired || self.health(host, KUBELET) != Health::Healthy {
+            let forget = forget_rotated_certificate(&cluster.settings_on(host, Program::Kubelet));
+            step = step.copy(self.take_files(host, &[KUBELET])).run_all(forget);
+            step = step.run_all(Action::systemctl("restart", [KUBELET.name]));
         }
         if needs.contains(&Need::Upgrade) {
             // kubeadm itself waits for each pod that it replaces.

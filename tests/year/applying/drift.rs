@@ -20,11 +20,12 @@ fn a_cluster_that_was_started_by_hand_is_left_alone_over_one_connection_for_each
 #[test]
 fn bare_hosts_get_the_first_start_that_render_printed() {
     for installer in INSTALLERS {
-        let site = Site::new(&format!("{}{installer}\nssh.balancers = [\"lb\"]\n", crate::support::spec(&HOSTS)));
+        let site =
+            Site::new(&format!("{}{installer}\nssh.balancers = [\"lb\"]\n", crate::support::spec(&HOSTS)));
         let printed = site.plan("render");
         site.roll_out();
         HOSTS.iter().for_each(|host| site.wipe(host));
-site.write("hosts/lb", "\n@@ program haproxy\n/usr/sbin/haproxy");
+        site.write("hosts/lb", "\n@@ program haproxy\n/usr/sbin/haproxy");
         let plan = site.dry_run();
         assert_eq!((plan.work(), &plan.0["problems"]), (printed.work(), &json!([])));
         assert_eq!(plan.steps(), printed.steps());
@@ -88,6 +89,15 @@ fn a_control_plane_that_is_down_is_repaired_before_another_stops() {
         site.ok("render");
         site.dry_run().assert_order(&[".13:6443/readyz", ".11:6443/readyz", ".12:6443/readyz"]);
     }
+}
+
+#[test]
+fn a_kubelet_that_is_down_gets_its_certificate_before_its_pods_are_waited_for() {
+    let site = running(INSTALLERS[1]);
+    site.change_host("cp1", "passing kube(let|-apiserver)", "");
+    site.ok("certs renew --host cp1");
+    let step = site.dry_run().step("Update the control plane").to_string();
+    assert!(step.contains("kubelet-client.key") && step.contains("restart kubelet\""), "{step}");
 }
 
 #[test]
