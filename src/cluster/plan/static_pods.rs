@@ -52,7 +52,10 @@ impl Rollout<'_> {
                 .run_all(self.hurrying(&pods));
         }
         step = step.check_health(&pods);
-        if due.contains(&APISERVER) && locked.control_planes.len() > 1 {
+        if needs.contains(&Need::Upgrade) {
+            // It may also restart the kubelet, which is the new one if that is installed by now.
+            step = self.awaiting_pods_of_new_kubelet(host, self.draining(host, step));
+        } else if due.contains(&APISERVER) && locked.control_planes.len() > 1 {
             step = step.check(LET_BALANCER_NOTICE);
         }
         if self.can_undo(host, &due) {

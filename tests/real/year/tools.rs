@@ -56,7 +56,7 @@ fn two_branches_that_changed_the_store_merge_as_the_manual_says() {
     )
     .unwrap();
     let manual = include_str!("../../../docs/guide/git.md");
-    let restore = manual.lines().find(|line| line.starts_with("git restore")).unwrap();
+    let merge = manual.lines().find_map(|line| line.strip_prefix("clustergen render --merge")).unwrap();
     let script = format!(
         r#"export CLUSTERGEN_IDENTITY=$PWD/key.txt
         cd repo
@@ -70,7 +70,7 @@ fn two_branches_that_changed_the_store_merge_as_the_manual_says() {
         git switch -q main; worker 1; commit
         if git merge other; then exit 1; fi
         sed -i '/^[<=>]/d' spec.toml
-        {restore}
+        $CLUSTERGEN render --merge{merge}
         commit
         $CLUSTERGEN render --check
         $CLUSTERGEN lint >&2

@@ -159,11 +159,11 @@ fn an_upgrade_names_every_missing_program_and_waits_for_the_new_kubelets_pods() 
     let plan = site.dry_run();
     let problem = |name| format!("cp1, cp2, cp3 and w1: install {name} 1.34.3, in place of 1.33.4");
     assert_eq!(plan.0["problems"], json!(["kubeadm", "kubelet"].map(problem)));
-    plan.assert_order(&[
-        "snapshot save",
-        "upgrade apply",
-        "upgrade node --",
-        "kube-apiserver-cp1",
-        "kube-apiserver-cp2",
-    ]);
+    plan.assert_order(&["snapshot save", "upgrade apply", "upgrade node --", "Restart the kubelet"]);
+    for step in [plan.step("upgrade apply"), plan.step("Restart the kubelet")] {
+        assert!(
+            ["drained first", "kube-apiserver-cp1"].iter().all(|part| step.to_string().contains(part)),
+            "{step}"
+        );
+    }
 }

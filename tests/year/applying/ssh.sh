@@ -3,7 +3,7 @@
 for word; do host=${last-} last=$word; done
 echo "$*" >>"$HOSTS/calls"
 [ -e "$HOSTS/$host" ] || { echo "ssh: connect to host $host port 22: No route to host" >&2 && exit 255; }
-grep --line-buffered -o -e '^part host.json' -e 'https://[0-9.]*:6443/api[^?'\'';]*' -e '^printf .\\n[0-9a-f]* %d' |
+grep --line-buffered -o -e '^part sums' -e 'https://[0-9.]*:6443/api[^?'\'';]*' -e '^printf .\\n[0-9a-f]* %d' |
   while read -r line; do
     case $line in
       part*) cat "$HOSTS/$host" ;;
