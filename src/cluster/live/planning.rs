@@ -209,7 +209,11 @@ impl<'a> Planner<'a> {
             is_founding: membership.is_founding,
             has_begun_to_drop_a_key: keys::some_host_has(self.wanted, self.found, Secret::Encryption),
             late_leavers: membership.late_leavers.clone(),
-            ready: nodes().filter(|(_, node)| node.is_ready).map(|(name, _)| name.clone()).collect(),
+            ready: self
+                .found
+                .api
+                .as_ref()
+                .map(|_| nodes().filter(|(_, node)| node.is_ready).map(|(name, _)| name.clone()).collect()),
             cordoned: nodes()
                 .filter(|(_, node)| node.is_cordoned_by_us)
                 .map(|(name, _)| name.clone())

@@ -53,8 +53,8 @@ pub struct Facts {
     pub late_leavers: Vec<(String, Member)>,
     /// Some apiserver has the rendered encryption keys, so everything was stored again before that.
     pub has_begun_to_drop_a_key: bool,
-    /// The Nodes for which a kubelet reports.
-    pub ready: BTreeSet<String>,
+    /// The Nodes for which a kubelet reports. None while no apiserver answers.
+    pub ready: Option<BTreeSet<String>>,
     /// The Nodes that an interrupted run has left cordoned.
     pub cordoned: BTreeSet<String>,
 }
@@ -62,6 +62,10 @@ pub struct Facts {
 impl Facts {
     pub fn of(&self, host: &str, service: &str) -> ServiceFacts {
         self.services.get(host).and_then(|services| services.get(service)).copied().unwrap_or_default()
+    }
+
+    pub fn may_be_ready(&self, node: &str) -> bool {
+        self.ready.as_ref().is_none_or(|ready| ready.contains(node))
     }
 
     pub fn reaches(&self, host: &str) -> bool {

@@ -94,6 +94,12 @@ impl Rollout<'_> {
             // They need a role from there to join.
             self.apply_objects();
         }
+        let namesakes =
+            new.iter().filter(|host| self.change.facts.is_some_and(|facts| facts.may_be_ready(&host.name)));
+        let step = Step::here("Wait until the API misses the Nodes that join again");
+        let step = step.note("kubeadm lets no host join under the name of a Node that is Ready.");
+        self.steps
+            .push_if_needed(step.check_all(namesakes.map(|host| ApiAction::NodeIsDown(host.name.clone()))));
         for host in new {
             self.enrol(host);
         }
@@ -115,11 +121,7 @@ impl Rollout<'_> {
 
     fn enrol(&mut self, host: &Host) {
         let (release, name, facts) = (self.cluster.kubernetes, &host.name, self.change.facts);
-        if facts.is_some_and(|facts| facts.ready.contains(name)) && *name != self.after.first_control_plane {
-            let step = Step::here(format!("Wait until the API misses the old {name}"));
-            let step = step.note("kubeadm lets no host join under the name of a Node that is Ready.");
-            self.steps.push(step.check(ApiAction::NodeIsDown(name.clone())));
-        }
+
         let is_repeat = facts.is_some_and(|facts| facts.of(name, KUBELET.name).was_begun);
         let files = self.take_files(host, &[&PODS[..], &[KUBELET]].concat());
         let step = enrol(self.cluster, self.after, self.change.rendered, host, is_repeat).copy(files);

@@ -92,7 +92,7 @@ impl<'a> Rollout<'a> {
         let mut nodes = that_ran(&leaving, KUBELET);
         // The pods of a kubelet that is gone never end.
         let facts = self.change.facts;
-        nodes.retain(|node| facts.is_none_or(|facts| facts.ready.contains(*node)));
+        nodes.retain(|node| facts.is_none_or(|facts| facts.may_be_ready(node)));
         // All are cordoned first, so that no pod moves twice.
         let cordons =
             nodes.iter().filter(|_| nodes.len() > 1).map(|&node| ApiAction::Cordon(node.to_owned()));

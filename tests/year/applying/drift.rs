@@ -101,6 +101,15 @@ fn a_kubelet_that_is_down_gets_its_certificate_before_its_pods_are_waited_for() 
 }
 
 #[test]
+fn a_wiped_host_waits_for_its_old_node_even_if_the_api_could_not_be_asked() {
+    let site = running(INSTALLERS[1]);
+    site.wipe("w1");
+    site.dry_run().assert_order(&["misses the Nodes", "kubeadm join"]);
+    HOSTS[..3].iter().for_each(|host| site.change_host(host, "passing kube-apiserver", ""));
+    site.dry_run().assert_order(&["misses the Nodes", "kubeadm join"]);
+}
+
+#[test]
 fn an_edited_object_is_applied_again() {
     let site = running("");
     site.write("hosts/api/api/v1/namespaces/kube-system/configmaps/coredns.json", "{}");
