@@ -5,6 +5,7 @@ pub mod duration;
 pub mod files;
 pub mod finding;
 pub mod fix;
+pub mod json;
 pub mod memo;
 pub mod message;
 pub mod paths;

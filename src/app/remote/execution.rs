@@ -58,6 +58,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+fn on_each<T: Sync>(items: &[T], work: impl Fn(&T) -> anyhow::Result<()> + Sync) -> anyhow::Result<()> {
+    at_once(items, work).into_iter().collect()
+}
+
 impl<'a> Execution<'a> {
     pub fn new(fleet: &'a Fleet, wanted: Wanted<'a>, found: &'a Found, plan: &'a Plan, pace: Pace) -> Self {
         let control_planes = wanted.cluster.hosts_with(Role::ControlPlane).map(|host| host.name.as_str());
@@ -208,14 +212,6 @@ impl<'a> Execution<'a> {
         Ok(())
     }
 
-    fn on_each<T: Sync>(
-        &self,
-        items: &[T],
-        work: impl Fn(&T) -> anyhow::Result<()> + Sync,
-    ) -> anyhow::Result<()> {
-        at_once(items, work).into_iter().collect()
-    }
-
     /// Other hosts get their records at their first step, so that a change which fails early leaves them in peace.
     fn begin(&self) -> anyhow::Result<()> {
         self.update_cluster_record(|record| record.clone_from(&self.plan.record))?;
@@ -229,7 +225,7 @@ impl<'a> Execution<'a> {
     }
 
     fn save_all(&self, records: &[HostRecord]) -> anyhow::Result<()> {
-        self.on_each(records, |record| self.save(record).inspect(|()| self.fleet.release(&record.host)))
+        on_each(records, |record| self.save(record).inspect(|()| self.fleet.release(&record.host)))
     }
 
     fn update_cluster_record(&self, change: impl FnOnce(&mut ClusterRecord)) -> anyhow::Result<()> {
@@ -245,7 +241,7 @@ impl<'a> Execution<'a> {
         if current.as_ref() != Some(&record) || keepers.iter().any(is_behind) {
             record.serial += 1;
             let script = files::recording(&record);
-            self.on_each(&keepers, |host| self.fleet.must(host, &script).map(drop))?;
+            on_each(&keepers, |host| self.fleet.must(host, &script).map(drop))?;
             *current = Some(record);
         }
         Ok(())
@@ -261,7 +257,7 @@ impl<'a> Execution<'a> {
 
         let tidy =
             |host: &String, script: &str| self.fleet.must(host, script).map(|_| self.fleet.release(host));
-        self.on_each(&touched, |host| tidy(host, &format!("rm -f {FOLDER}/old/* {FOLDER}/journal")))?;
+        on_each(&touched, |host| tidy(host, &format!("rm -f {FOLDER}/old/* {FOLDER}/journal")))?;
         // A renamed machine's record is its successor's by now.
         let leavers: Vec<String> = self
             .found
@@ -270,7 +266,7 @@ impl<'a> Execution<'a> {
             .filter(|host| !self.plan.records.contains_key(*host))
             .cloned()
             .collect();
-        self.on_each(&leavers, |host| {
+        on_each(&leavers, |host| {
             tidy(host, &format!("! grep -qF '\"host\":\"{host}\"' {FOLDER}/host.json || rm -rf {FOLDER}"))
         })
     }

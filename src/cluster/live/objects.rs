@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Wanted;
 use super::record::ClusterRecord;
+use crate::base::json::{items, text};
 use crate::cluster::plan::without_value;
 use crate::cluster::render::manifest::Object;
 use crate::cluster::render::registration::{Marks, registers_itself};
@@ -30,7 +31,6 @@ pub struct NodeState {
 
 impl NodeState {
     pub fn of(node: &Value) -> Self {
-        let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
         let labels = node["metadata"]["labels"].as_object().into_iter().flatten();
         let labels = labels.map(|(key, value)| format!("{key}={}", text(value))).collect();
         let taint = |taint: &Value| {
@@ -43,10 +43,6 @@ impl NodeState {
             is_cordoned_by_us: node["metadata"]["annotations"].get(CORDON_NOTE).is_some(),
         }
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// Where the API keeps objects like this one. Each rendered kind has a regular plural.

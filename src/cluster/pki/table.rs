@@ -13,7 +13,7 @@ use crate::release::Program;
 
 /// Bound to `cluster-admin` in `cluster/`. Unlike `system:masters`, that can be undone.
 pub const ADMIN_GROUP: &str = "kubeadm:cluster-admins";
-const MASTERS: &str = "system:masters";
+pub(super) const MASTERS: &str = "system:masters";
 
 /// One kind of certificate that hosts hold.
 pub struct Leaf {

@@ -3,6 +3,7 @@
 use time::{Duration, OffsetDateTime};
 
 use super::issue::Signer;
+use super::table::MASTERS;
 use super::{Error, Request};
 use crate::base::x509::Usage;
 use crate::cluster::keys::{Authority, Issued, KeyType, Store};
@@ -16,7 +17,7 @@ pub fn visitor(store: &Store, who: &str, now: OffsetDateTime) -> Result<Issued, 
         id: String::new(),
         authority: Authority::Cluster,
         common_name: format!("clustergen:{who}"),
-        groups: ["system:masters".to_owned()].into(),
+        groups: [MASTERS.to_owned()].into(),
         names: [].into(),
         usages: &[Usage::Client],
         lifetime: LIFETIME,

@@ -9,7 +9,8 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use time::OffsetDateTime;
 
-use super::{Api, NAMES_ONLY, WHOLE, text};
+use super::{Api, NAMES_ONLY, WHOLE, nodes};
+use crate::base::json::text;
 use crate::cluster::keys::Authority;
 use crate::cluster::live::{self, NodeState};
 use crate::cluster::plan::action::ApiAction;
@@ -42,7 +43,7 @@ impl Api<'_> {
             }
             ApiAction::GrantNodes(name) => self.apply(&self.node_binding(name)),
             ApiAction::RevokeNodes(name) => self.delete(&live::object_path(&self.node_binding(name))),
-            ApiAction::DeleteNode(node) => self.delete(&format!("/api/v1/nodes/{node}")),
+            ApiAction::DeleteNode(node) => self.delete(&nodes::path(node)),
             ApiAction::Mark(mark, nodes, marks) => {
                 nodes.iter().try_for_each(|node| self.mark(*mark, node, marks))
             }
@@ -57,7 +58,7 @@ impl Api<'_> {
                 Ok(())
             }
             ApiAction::ReachNode(node) => {
-                self.call("GET", &format!("/api/v1/nodes/{node}/proxy/healthz"), WHOLE, None)?.ok().map(drop)
+                self.call("GET", &format!("{}/proxy/healthz", nodes::path(node)), WHOLE, None)?.ok().map(drop)
             }
             ApiAction::ListNodes => self.list("/api/v1/nodes", "", NAMES_ONLY).map(drop),
             ApiAction::StoreAgain(resource) => {

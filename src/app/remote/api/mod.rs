@@ -12,6 +12,7 @@ use time::OffsetDateTime;
 
 use super::Fleet;
 use super::session::printing;
+use crate::base::json::text;
 use crate::base::quote::shell_word;
 use crate::cluster::keys::Authority;
 use crate::cluster::live::{self, ApiState, NodeState, Wanted};
@@ -154,12 +155,4 @@ impl<'a> Api<'a> {
         }
         Err(trouble)
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

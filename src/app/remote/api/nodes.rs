@@ -3,14 +3,15 @@
 use anyhow::{Context, ensure};
 use serde_json::{Map, Value, json};
 
-use super::{Api, WHOLE, items, text};
+use super::{Api, WHOLE};
+use crate::base::json::{items, text};
 use crate::base::prose;
 use crate::cluster::live::{CORDON_NOTE, NodeState};
 use crate::cluster::plan::action::Mark;
 use crate::cluster::plan::without_value;
 use crate::release::Program;
 
-fn path(node: &str) -> String {
+pub(super) fn path(node: &str) -> String {
     format!("/api/v1/nodes/{node}")
 }
 

@@ -3,7 +3,8 @@
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use super::{Api, NAMES_ONLY, items, text};
+use super::{Api, NAMES_ONLY};
+use crate::base::json::{items, text};
 
 impl Api<'_> {
     /// Their paths. `resource` is `NAME` or `NAME.GROUP`, where `*` stands for any.
