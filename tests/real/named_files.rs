@@ -24,8 +24,11 @@ fn the_newest_release_refuses_what_is_recorded() {
         }
         let program =
             format!("timeout 60 /lab/programs/kubernetes-{minor}/bin/{} {}", case.program, case.flags);
-        let watch =
-            format!("grep -q '{STARTED}' < <(exec {program} 2>&1); found=$?; kill $!; wait $!; exit $found");
+        // The program must have ended before the next one wants its port.
+        let watch = format!(
+            "exec 3< <(exec {program} 2>&1); grep -q '{STARTED}' <&3; found=$?; \
+             kill $!; cat <&3 >/dev/null; exit $found"
+        );
         case.is_refused(release) != Some(shell(&watch, "").is_err())
     };
     assert_eq!(Vec::from_iter(cases::all().into_iter().filter(differs).map(|case| case.line)), [""; 0]);
