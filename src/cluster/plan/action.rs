@@ -79,6 +79,8 @@ pub enum EtcdAction {
     /// Overrules the env file's members until the next boot, or `None` to end that.
     JoinWith(Option<String>),
     Promote(String),
+    /// Ends this host's connections from a peer that went silent.
+    HangUpOn(String),
     Remove(String),
     Move {
         etcd: Etcd,

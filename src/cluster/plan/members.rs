@@ -188,6 +188,13 @@ impl<'a> Rollout<'a> {
     }
 
     fn remove_member(&mut self, via: &str, host: &str, member: &Member, others: usize) {
+        if !self.can_reach(host) {
+            // A leader that is stuck in a write to the member stops for ten seconds to remove it.
+            for staying in &self.change.members.staying {
+                let step = Step::on(staying, format!("Hang up on {host}")).together();
+                self.steps.push(step.run(EtcdAction::HangUpOn(member.peer_url.clone())));
+            }
+        }
         let note = if others == 1 { "Both members must be running: one alone has no quorum." } else { "" };
         let step = Step::on(via, format!("Remove {host} from etcd")).note(self.by_hand(note));
         let step = step.run(EtcdAction::Remove(member.peer_url.clone()));

@@ -49,6 +49,7 @@ fn a_member_that_works_leaves_last_and_a_dead_one_first() {
         if is_dead {
             site.switch_off("cp3");
             site.dry_run().assert_order(&[
+                "ss -K dst 192.0.2.13",
                 "member remove",
                 "member add",
                 "Restart kube-apiserver",

@@ -59,6 +59,12 @@ impl EtcdAction {
                 id(url),
                 entry(url)
             )),
+            Self::HangUpOn(url) => {
+                let socket = url.rsplit('/').next().unwrap_or_default();
+                let address = socket.rsplit_once(':').map_or(socket, |(address, _port)| address);
+                // Not every kernel can, and then the members only pause.
+                Shell::once(format!("ss -K dst {} sport = :2380 || true", shell_word(address)))
+            }
             Self::Remove(url) => {
                 let is_gone =
                     format!("{{ list=$({LIST}) && ! echo \"$list\" | grep -F {}; }}", shell_string(url));

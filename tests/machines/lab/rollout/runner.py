@@ -23,6 +23,7 @@ class Job:
     probe: bool = False
     """Whether it touches nodes or CAs, and so is followed by every probe of the pods."""
     outage: bool = False
+    power_cut: bool = False
     killable: bool = True
     rendered: bool = True
     """Whether it leaves the hosts with rendered files."""
@@ -94,7 +95,7 @@ def perform(site: Site, job: Job) -> None:
     direct = [request for request in asked if request.is_direct]
     writes, visits = ([request for request in asked if request.who == who] for who in ("write", "service"))
     if not job.outage:
-        watchers.require_no_outage(direct, since)
+        watchers.require_no_outage(direct, since, watchers.ELECTION if job.power_cut else 0)
     gaps = [
         "" if is_first else f"{watchers.longest_gap(some, since):.1f}" for some in (direct, writes, visits)
     ]

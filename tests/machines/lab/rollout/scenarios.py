@@ -33,8 +33,8 @@ def year(install: str, together: bool) -> Scenario:
         Job("add-control-plane", hosts.add_control_plane, probe=True),
         Job("remove-control-plane", hosts.remove_control_plane),
         Job("remove-worker", hosts.remove_worker, probe=True),
-        Job("replace-dead", hosts.replace_dead_control_plane, probe=True),
-        Job("wiped-host", hosts.wiped_host, probe=True),
+        Job("replace-dead", hosts.replace_dead_control_plane, probe=True, power_cut=True),
+        Job("wiped-host", hosts.wiped_host, probe=True, power_cut=True),
         Job("unreachable-worker", hosts.unreachable_worker, probe=True),
         Job("renew", certificates.renew, probe=True),
         Job("renew-expired", certificates.renew_after_expiry, probe=True, outage=True),
@@ -43,7 +43,7 @@ def year(install: str, together: bool) -> Scenario:
         Job("upgrade-kubernetes", upgrades.kubernetes, probe=True),
         Job("older-render", mishaps.older_render, killable=False),
         Job("second-apply", mishaps.second_apply, killable=False),
-        Job("reboot", mishaps.reboot_in_mid_apply, probe=True, killable=False),
+        Job("reboot", mishaps.reboot_in_mid_apply, probe=True, power_cut=True, killable=False),
         Job("restore", mishaps.restore, probe=True, outage=True, killable=False),
     ]
     filler = Job("settings", settings.kubelets_only)

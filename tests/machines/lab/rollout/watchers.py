@@ -2,10 +2,15 @@
 
 import itertools
 import time
+from collections import Counter
 from dataclasses import dataclass
 
 from ..probes import require
 from .site import WATCH, Site
+
+ELECTION = 5
+"""The seconds that etcd may need for a new leader, when the old one loses power."""
+STALL = 8
 
 
 @dataclass(frozen=True)
@@ -50,20 +55,20 @@ def longest_gap(asked: list[Request], since: float) -> float:
     return max(end - start for start, end in gaps(asked, since))
 
 
-def require_no_outage(direct: list[Request], since: float) -> None:
-    """An outage is a gap in which each apiserver failed twice. A slow answer is none, so load cannot make one."""
-    failed = [request for request in direct if not request.is_ok]
+def require_no_outage(direct: list[Request], since: float, allowed: float) -> None:
+    """An outage is a gap, longer than `allowed`, in which each apiserver was asked twice in vain."""
     for start, end in gaps(direct, since):
-        inside = [request for request in failed if start <= request.ended <= end]
-        asked = (
-            {request.who for request in direct if request.started <= end and request.ended >= start - 1}
-            if inside
-            else set()
-        )
-        if inside and all(sum(request.who == who for request in inside) >= 2 for who in asked):
-            causes = {request.who: request.outcome for request in inside}
+        if end - start <= allowed:
+            continue
+        asked = [request for request in direct if start <= request.started <= end]
+        failed = [request for request in asked if not request.is_ok]
+        counts = Counter(request.who for request in failed)
+        if failed and all(counts[request.who] >= 2 for request in asked):
+            causes = {request.who: request.outcome for request in failed}
             moment = time.strftime("%T", time.localtime(start))
             require(False, f"no apiserver answered for {end - start:.1f} s from {moment}: {causes}")
+        # Requests that are kept waiting may all be answered in the end.
+        require(end - start < STALL, f"no apiserver answered for {end - start:.1f} s")
 
 
 def require_every_write(site: Site) -> None:

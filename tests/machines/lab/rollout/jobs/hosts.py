@@ -1,5 +1,7 @@
 """Hosts that come, go, die and lose their disks."""
 
+import time
+
 from ...probes import is_ready, require
 from .. import checks, commands, kills, prepare
 from ..site import Site
@@ -73,9 +75,12 @@ def remove_worker(site: Site) -> None:
 def replace_dead_control_plane(site: Site) -> None:
     """The one that kubeadm ran `init` on."""
     site.lab.power_off(["cp1"])
+    cut = time.monotonic()
     site.spec.remove("cp1")
     bring(site, "cp5")
     site.render("render --running")
+    # The removal then comes at the worst time, some 30 s on, when the leader's buffer for the member is full.
+    time.sleep(max(0, cut + 9 - time.monotonic()))
     kills.apply(site)
     scrap(site, "cp1")
     site.lab.power_off(["cp1"])
