@@ -45,7 +45,10 @@ impl Fleet {
             Some(newest) => format!(
                 "sleep 3; log=$({newest}) && [ $(($(date +%s) - $(stat -c %Y \"$log\"))) -le {seconds} ] && tail -n {LOG_LINES} \"$log\""
             ),
-            None => format!("journalctl -q --no-pager -u {service} -n {LOG_LINES} --since=-{seconds}s"),
+            // With `--since`, its own `-n` gives the first lines, and not the last.
+            None => {
+                format!("journalctl -q --no-pager -u {service} --since=-{seconds}s | tail -n {LOG_LINES}")
+            }
         };
         self.must(host, &script).ok().filter(|log| !log.trim().is_empty())
     }
