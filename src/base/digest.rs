@@ -10,3 +10,13 @@ pub fn short_digest(bytes: &[u8]) -> String {
     digest.truncate(32);
     digest
 }
+
+/// Of more than fits in memory.
+pub fn sha256_of(mut reader: impl std::io::Read) -> std::io::Result<String> {
+    let (mut context, mut chunk) =
+        (aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256), vec![0; 1 << 20]);
+    while let length @ 1.. = reader.read(&mut chunk)? {
+        context.update(&chunk[..length]);
+    }
+    Ok(hex::encode(context.finish()))
+}

@@ -41,3 +41,10 @@ pub fn go_seconds(text: &str) -> Option<f64> {
         rest = tail;
     }
 }
+
+/// Roughly, in the largest unit that counts two or more.
+pub fn in_words(seconds: i64) -> String {
+    let units = [(86_400, "days"), (3600, "hours"), (60, "minutes")];
+    let (length, unit) = units.into_iter().find(|(length, _)| seconds >= 2 * length).unwrap_or((1, "s"));
+    format!("{} {unit}", seconds.max(0) / length)
+}

@@ -12,4 +12,5 @@ pub mod readme;
 pub mod recover;
 pub mod render;
 pub mod spec;
+pub mod supply;
 pub mod templates;

@@ -14,8 +14,24 @@ macro_rules! templates {
 
 static TERA: LazyLock<Tera> = LazyLock::new(|| {
     let mut tera = Tera::new();
-    tera.add_raw_templates(templates!("unit", "haproxy", "corefile", "gitignore", "readme", "spec"))
-        .expect("the templates are compiled in, and tested");
+    tera.add_raw_templates(templates!(
+        "backup",
+        "backup-timer",
+        "containerd-unit",
+        "corefile",
+        "gitignore",
+        "haproxy",
+        "keepalived",
+        "keepalived-unit",
+        "kubeadm-kubelet",
+        "once",
+        "pod-routes",
+        "prepare-host",
+        "readme",
+        "spec",
+        "unit"
+    ))
+    .expect("the templates are compiled in, and tested");
     tera
 });
 

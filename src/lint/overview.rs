@@ -59,7 +59,7 @@ impl Overview {
             installer: installer(leader),
             kubernetes: version(cluster),
             endpoint: endpoint(cluster),
-            pods: cluster.pod_ranges().map(facts),
+            pods: cluster.pod_ranges().or_else(|| pods_by_proxy(cluster)).map(facts),
             services: cluster.service_ranges().map(facts),
             hosts: names(&hosts),
             roles: names(&roles),
@@ -130,4 +130,9 @@ fn names(hosts: &[&Host]) -> Vec<Fact> {
         Fact::new(&host.name, stated.or(host.processes.first().map(|process| &process.place)))
     };
     named.map(fact).collect()
+}
+
+/// Where the pod network hands out the nodes' slices itself.
+fn pods_by_proxy(cluster: &Cluster) -> Option<Ranges> {
+    cluster.running(Program::Proxy).find_map(|proxy| proxy.ranges("cluster-cidr").value())
 }

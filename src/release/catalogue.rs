@@ -155,6 +155,11 @@ impl Kubernetes {
         self.kubeadm_pairing().coredns.into_iter().fold(KUBERNETES.oldest_coredns, Version::max)
     }
 
+    /// Where kubeadm looks for images. The last patches of 1.22 to 1.24 went over early.
+    pub fn default_registry(self) -> &'static str {
+        if self.kubeadm_uses_new_registry() { "registry.k8s.io" } else { "k8s.gcr.io" }
+    }
+
     pub fn kubeadm_pairing(self) -> &'static KubeadmPairing {
         in_effect(&KUBERNETES.kubeadm, self.in_data())
     }

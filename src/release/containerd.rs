@@ -6,6 +6,15 @@ use super::{Kubernetes, Version};
 pub struct Containerd(pub Version);
 
 impl Containerd {
+    pub fn can_be_rendered(self) -> bool {
+        matches!((self.0.major, self.0.minor), (1, 6..) | (2, _))
+    }
+
+    /// The `version` of the config that it reads without converting it.
+    pub fn config_form(self) -> u8 {
+        if self.0.major < 2 { 2 } else { 3 }
+    }
+
     /// It looks for the matches of an import such as `conf.d/*.toml` in its working folder.
     pub fn skips_relative_wildcards(self) -> bool {
         let Version { major, minor, patch } = self.0;

@@ -16,6 +16,11 @@ questions! {
     cri_o_checks_monitor_cgroup,
     /// Its images are at `k8s.gcr.io` too, which was then frozen.
     is_in_old_registry,
+    kubeadm_uses_new_registry,
+    /// kubeadm's CoreDNS image is `coredns/coredns:vX` in the default registry, and `coredns:vX` in any other.
+    kubeadm_nests_coredns,
+    kubeadm_patches_coredns,
+    kubeadm_runs_crictl,
     /// The kubelet exits on a machine with swap, unless told otherwise.
     kubelet_fails_on_swap,
     kubelet_knows_cgroup_v2,

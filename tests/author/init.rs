@@ -7,6 +7,7 @@ fn whatever_it_writes_renders_without_a_warning() {
     for hosts in [
         "",
         "--control-plane cp1.example.test=192.0.2.11 --worker w1=192.0.2.31,198.51.100.31",
+        "--control-plane a=2001:db8::11 --worker b=2001:db8::1:11 --endpoint 2001:db8::10",
         "--control-plane a=2001:db8::1 --etcd e=2001:db8::2 --install kubeadm",
         "--control-plane a=192.0.2.1 --worker a=192.0.2.1 --control-plane b=192.0.2.2 --control-plane c=192.0.2.3 --endpoint lb:443",
     ] {

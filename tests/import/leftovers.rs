@@ -65,7 +65,6 @@ fn every_field_of_every_kubeadm_document_is_kept_or_named() {
         let upgrade = "---\napiVersion: kubeadm.k8s.io/v1beta4\nkind: UpgradeConfiguration\napply: {etcdUpgrade: false}\n";
         tree.put("cp1", KUBEADM, &(tree.old("cp1", KUBEADM) + upgrade));
         let names = [
-            "imageRepository",
             "dns.imageTag",
             "featureGates.RootlessControlPlane",
             "certificateValidityPeriod",

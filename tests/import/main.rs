@@ -6,6 +6,7 @@ mod collect;
 mod leftovers;
 mod pending;
 mod refusals;
+mod surroundings;
 mod swap;
 mod systemd;
 mod tree;

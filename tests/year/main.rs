@@ -6,6 +6,7 @@ mod diff;
 mod etcd_versions;
 mod keeping;
 mod lost_store;
+mod machines;
 mod members;
 mod nodes;
 mod own_ca;

@@ -101,8 +101,9 @@ fn it_is_in_the_first_start_the_swap_and_every_view() {
             "systemctl enable backup.timer",
         ]);
 
-        let readme = clustergen::cluster::readme::text(site.inputs(), &rendered, &steps, "");
-        assert!(readme.contains("|\n| Hosts that start `backup.timer` | `etcdutl`, version 3.5.16 | |\n\n"));
+        let readme =
+            clustergen::cluster::readme::text(site.inputs(), &rendered, &steps, "", &Default::default());
+        assert!(readme.contains("|\n| Hosts that start `backup.timer` | `etcdutl`, version 3.5.16 |\n\n"));
         let saved = Saved { inputs: site.inputs(), rendered: &rendered, manifest: &manifest };
         let by_host = export::steps_by_host(&steps);
         let text = |file: &Output| String::from_utf8_lossy(&file.bytes).into_owned();

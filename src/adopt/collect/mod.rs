@@ -34,7 +34,7 @@ const MACHINE_FILES: [(&str, Form); 4] = [
     ("/etc/containerd/config.toml", Form::Toml),
     ("/var/lib/kubelet/kubeadm-flags.env", Form::Lines),
 ];
-/// These may hold passwords, so they leave only a stand-in, or HAProxy its addresses.
+/// These may hold passwords, so they leave only a stand-in, or HAProxy and keepalived their addresses.
 const FORWARDERS: [&str; 4] = [
     "/etc/haproxy/haproxy.cfg",
     "/etc/nginx/nginx.conf",
@@ -142,9 +142,11 @@ pub fn collect(disk: &dyn Disk, hostname: Option<&str>, with_keys: bool) -> io::
         collection.files.insert(path, if with_keys { bytes } else { public.into_bytes() });
     }
     for path in forwarders {
-        let text = disk.read(path).ok().flatten().filter(|_| path.contains("haproxy"));
-        let public =
-            text.map_or(redact::FILE.into(), |text| system::balancer(&String::from_utf8_lossy(&text)));
+        let public = match disk.read(path).ok().flatten().as_deref().map(String::from_utf8_lossy) {
+            Some(text) if path.contains("haproxy") => system::balancer(&text),
+            Some(text) if path.contains("keepalived") => system::routers(&text),
+            _ => redact::FILE.into(),
+        };
         collection.files.insert(path.to_owned(), public.into_bytes());
     }
     for (path, public) in system {

@@ -2,6 +2,7 @@
 //! secrets, so only the lines that lint reads are taken.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use super::Disk;
 use super::paths::tidy;
@@ -103,4 +104,23 @@ pub fn balancer(text: &str) -> String {
         _ => String::new(),
     };
     text.lines().map(|whole| line(whole) + "\n").chain([redact::FILE.to_owned()]).collect()
+}
+
+/// Each of keepalived's instances, with its router id and the addresses that it floats.
+pub fn routers(text: &str) -> String {
+    let code = text.lines().map(|line| line.split(['#', '!']).next().unwrap_or_default());
+    let code = code.collect::<Vec<_>>().join(" ").replace('{', " { ").replace('}', " } ");
+    let words: Vec<&str> = code.split_whitespace().collect();
+    let instance = |(number, words): (usize, &[&str])| {
+        let after = |key: &'static str| words.iter().skip_while(move |word| **word != key).skip(1);
+        let id: u8 = after("virtual_router_id").next()?.parse().ok()?;
+        let listed = after("virtual_ipaddress").take_while(|word| **word != "}");
+        let addresses = listed.filter_map(|word| word.split('/').next()?.parse::<IpAddr>().ok());
+        let addresses: String = addresses.map(|address| format!("    {address}\n")).collect();
+        Some(format!(
+            "vrrp_instance i{number} {{\n  virtual_router_id {id}\n  virtual_ipaddress {{\n{addresses}  }}\n}}\n"
+        ))
+    };
+    let instances = words.split(|word| *word == "vrrp_instance").enumerate().skip(1);
+    instances.filter_map(instance).chain([redact::FILE.to_owned()]).collect()
 }

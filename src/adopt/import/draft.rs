@@ -11,9 +11,11 @@ use crate::release::{Etcd, Kubernetes};
 
 const HEADER: &str = "# Made by `clustergen import`, and yours to edit from now on.\nschema = 1\n";
 /// In the order in which they are written.
-const TABLES: [&str; 10] = [
+const TABLES: [&str; 13] = [
     "cluster",
     "network",
+    "balancer",
+    "registry",
     "pki",
     "dns",
     "etcd",
@@ -22,6 +24,7 @@ const TABLES: [&str; 10] = [
     "scheduler",
     "kubelet",
     "proxy",
+    "containerd",
 ];
 
 pub struct Draft {

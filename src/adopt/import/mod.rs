@@ -15,6 +15,7 @@ mod nodes;
 mod oidc;
 mod settings;
 mod starters;
+mod surroundings;
 mod survey;
 mod tables;
 
@@ -122,6 +123,7 @@ pub fn import(files: &FileSet, options: &Options) -> Result<Imported, Refusal> {
     let (_, baseline) = rendered(&bare, &store)?;
     network::extra_names(&survey, &bare, &mut draft);
     settings::carry(&survey, &baseline, &mut draft);
+    surroundings::describe(&survey, &bare, &mut draft);
 
     let cluster = draft.cluster(options.install)?;
     let first = locked(&cluster, &store)?.first_control_plane;

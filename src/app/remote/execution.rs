@@ -45,7 +45,7 @@ pub struct Execution<'a> {
     pub(super) fleet: &'a Fleet,
     pub(super) wanted: Wanted<'a>,
     pub(super) pace: Pace,
-    found: &'a Found,
+    pub(super) found: &'a Found,
     plan: &'a Plan,
     api: Api<'a>,
     /// What has been written to each host in this run.
@@ -87,8 +87,9 @@ impl<'a> Execution<'a> {
             result.map_err(|error| vec![Failure::of("Keep the records", &error)])
         };
         let last_of_etcd = steps.iter().rposition(|step| step.finishes.contains(&ETCD.name));
+        let fetches = steps.iter().take_while(|step| step.only_fetches()).count();
         for wave in waves(steps) {
-            if wave.start == self.plan.replaces_data_from.unwrap_or(0) {
+            if wave.start == self.plan.replaces_data_from.unwrap_or(fetches) {
                 keeping(self.begin())?;
             }
             self.run_wave(wave.clone(), tell)?;

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use anyhow::ensure;
 
-use super::lease;
 use super::session::{Lost, Reply, Session};
+use super::{Folder, lease};
 use crate::cluster::live::is_keeper;
 use crate::cluster::spec::Cluster;
 
@@ -23,6 +23,8 @@ const CROWDED: [&str; 2] = ["exchange_identification", "Connection closed by"];
 pub struct Fleet {
     pub(super) links: BTreeMap<String, Arc<Link>>,
     user: Option<String>,
+    /// Where the spec has the hosts' programs come from here.
+    pub folder: Option<std::io::Result<Folder>>,
     /// Who is changing the hosts. None while they are only read.
     pub(super) holder: Option<String>,
     /// A lease is gone, so somebody else may be at work.
@@ -66,7 +68,7 @@ impl Fleet {
     /// Connects to none yet.
     pub fn of(cluster: &Cluster) -> Self {
         let (user, broken) = (cluster.ssh.user.clone(), Arc::default());
-        let mut fleet = Self { links: BTreeMap::new(), user, holder: None, broken };
+        let mut fleet = Self { links: BTreeMap::new(), user, folder: None, holder: None, broken };
         cluster.hosts.iter().for_each(|host| fleet.add(&host.name, Some(host.address), is_keeper(host)));
         cluster.ssh.balancers.iter().for_each(|name| fleet.add(name, None, false));
         fleet

@@ -22,7 +22,12 @@ pub fn look(fleet: &mut Fleet, wanted: Wanted<'_>) -> Found {
         unreachable: BTreeMap::new(),
         balancers: BTreeMap::new(),
         api: None,
+        folder: fleet
+            .folder
+            .as_ref()
+            .map(|folder| folder.as_ref().map(|it| it.stock.clone()).map_err(ToString::to_string)),
         now,
+        until: now,
     };
     let names: Vec<&str> = cluster.hosts.iter().map(|host| host.name.as_str()).collect();
     for (name, answer) in survey(fleet, &names, |name| live::script(wanted, name)) {
@@ -34,6 +39,7 @@ pub fn look(fleet: &mut Fleet, wanted: Wanted<'_>) -> Found {
             Err(Lost(reason)) => _ = found.unreachable.insert(name, reason),
         }
     }
+    found.until = OffsetDateTime::now_utc();
     for (old, new) in found.part_renamed(wanted) {
         fleet.alias(&old, &new);
     }

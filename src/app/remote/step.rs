@@ -12,7 +12,7 @@ use super::files;
 use super::session::Lost;
 use crate::base::digest::short_digest;
 use crate::cluster::live::{self, HostRecord};
-use crate::cluster::plan::action::{Action, ApiAction, Condition, PodAction};
+use crate::cluster::plan::action::{Action, ApiAction, Condition, PodAction, SupplyAction};
 use crate::cluster::plan::{Site, Step, WHOLE_HOST};
 use crate::cluster::render::services::{CONTROL_PLANE, KUBELET};
 use crate::cluster::render::{BALANCER_PATH, Output};
@@ -132,6 +132,9 @@ impl<'a> Job<'a> {
 
     fn act(&mut self, action: &Action) -> anyhow::Result<()> {
         self.suspects = failure::suspects(action);
+        if let Action::Supply(supply) = action {
+            return self.supply(supply, &action.shell().attempt());
+        }
         let shell = action.shell();
         let (mut script, entry) = (shell.attempt(), self.journal_entry(&shell.attempt()));
         if action.happens_once() {
@@ -156,6 +159,17 @@ impl<'a> Job<'a> {
             self.record.iter_mut().for_each(|record| record.note_kubeadm(&before, after.clone()));
         }
         Ok(())
+    }
+
+    /// Its script is long, and says by itself what went wrong.
+    fn supply(&self, action: &SupplyAction, script: &str) -> anyhow::Result<()> {
+        let Execution { fleet, found, .. } = self.execution;
+        if let SupplyAction::Fetch { binaries, with_images, .. } = action
+            && let Some((Ok(folder), survey)) = fleet.folder.as_ref().zip(found.surveys.get(self.host))
+        {
+            return folder.send(fleet, self.host, survey, binaries, *with_images);
+        }
+        self.must(script).map(drop)
     }
 
     fn digests(&self) -> anyhow::Result<BTreeMap<String, String>> {
@@ -208,7 +222,7 @@ impl<'a> Job<'a> {
         }
         let suspects =
             if self.suspects.is_empty() && self.has_acted { &step.finishes } else { &self.suspects };
-        let seconds = began.elapsed().as_secs() + 30;
+        let seconds = began.elapsed().as_secs() + 10;
         let log = |&service: &&'static str| {
             Some((service, execution.fleet.log(execution.wanted.cluster, self.host, service, seconds)?))
         };

@@ -6,11 +6,13 @@ use serde::Serialize;
 use time::OffsetDateTime;
 
 use crate::base::Refusal;
+use crate::base::duration::in_words;
 use crate::base::prose::{self, count};
 use crate::base::text::printable;
 use crate::base::version::Version;
 use crate::cluster::live::{Difference, Drift, Found, Options, Plan, Wanted};
 use crate::cluster::plan::{Health, Need};
+use crate::cluster::spec::Backup;
 
 #[derive(Serialize)]
 pub struct Status {
@@ -22,6 +24,8 @@ pub struct Status {
     applied: Option<u64>,
     hosts: Vec<HostStatus>,
     api_answers: bool,
+    /// None without `[etcd.backup]`.
+    backup: Option<BackupStatus>,
     /// Those that the API lacks, or has otherwise.
     objects: Vec<String>,
     /// The titles of what `apply` would do.
@@ -30,6 +34,47 @@ pub struct Status {
     refusal: Option<String>,
     #[serde(skip)]
     help: Option<String>,
+}
+
+/// Of the newest snapshot on any member.
+#[derive(Serialize)]
+struct BackupStatus {
+    host: Option<String>,
+    path: Option<String>,
+    age_seconds: Option<i64>,
+    /// The timers have missed a turn.
+    overdue: bool,
+}
+
+impl BackupStatus {
+    fn of(backup: &Backup, found: &Found) -> Self {
+        let newest = found.newest_snapshot();
+        let age_seconds = newest.map(|(_, snapshot)| snapshot.age);
+        // A timer's first turn comes within five minutes.
+        let limit = 2 * backup.every.whole_seconds() + 300;
+        let has_failed = found.surveys.values().any(|survey| survey.has_failed_backup);
+        Self {
+            host: newest.map(|(host, _)| host.to_owned()),
+            path: newest.map(|(_, snapshot)| snapshot.path.clone()),
+            age_seconds,
+            overdue: age_seconds.map_or(has_failed, |age| age > limit),
+        }
+    }
+
+    fn line(&self) -> String {
+        let newest = match (&self.host, &self.path, self.age_seconds) {
+            (Some(host), Some(path), Some(age)) => {
+                format!("The newest snapshot is {} old: {host}:{path}", in_words(age))
+            }
+            _ => "There is no snapshot yet".into(),
+        };
+        let trouble = if self.overdue {
+            ". One is overdue: see `journalctl -u etcd-backup` on the members"
+        } else {
+            ""
+        };
+        format!("{newest}{trouble}")
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -95,15 +140,18 @@ impl Status {
         steps.dedup();
         let (refusal, help) = refusal.unzip();
         let stale = found.api.iter().flat_map(|api| &api.stale);
+        let backup = wanted.cluster.backup.as_ref().map(|backup| BackupStatus::of(backup, found));
         Self {
             version: 1,
             is_clean: steps.is_empty()
+                && backup.as_ref().is_none_or(|backup| !backup.overdue)
                 && refusal.is_none()
                 && hosts.iter().all(|host| host.troubles().is_empty()),
             rendered: wanted.lock.revision.number,
             applied: found.record(wanted).map(|record| record.revision.number),
             hosts,
             api_answers: found.api.is_some(),
+            backup,
             objects: stale.map(|object| format!("{} {}", object.kind, object.name)).collect(),
             steps,
             refusal,
@@ -127,6 +175,7 @@ impl Status {
                 .iter()
                 .flat_map(|host| host.troubles().into_iter().map(|line| format!("{}: {line}", host.name))),
         );
+        lines.extend(self.backup.iter().map(BackupStatus::line));
         if !self.api_answers {
             lines.push("No apiserver answers.".into());
         } else if !self.objects.is_empty() {
@@ -187,7 +236,10 @@ impl HostStatus {
 
     fn row(&self) -> [String; 7] {
         let versions = |is_etcd: bool| {
-            let services = self.services.iter().filter(|service| (service.name == "etcd") == is_etcd);
+            let services = self
+                .services
+                .iter()
+                .filter(|service| service.name.starts_with(if is_etcd { "etcd" } else { "kube" }));
             let versions: BTreeSet<String> =
                 services.filter_map(|service| Some(service.version?.to_string())).collect();
             Vec::from_iter(versions).join(",")

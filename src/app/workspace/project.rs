@@ -9,7 +9,8 @@ use super::disk;
 use crate::base::quote::shell_word;
 use crate::base::{FileSet, Finding, Refusal, files, paths, refuse};
 use crate::cluster::lock::{self, Lock};
-use crate::cluster::spec::{self, Cluster, PrivateSource};
+use crate::cluster::spec::{self, Cluster, PrivateSource, ProgramSource};
+use crate::release::Etcd;
 
 /// For a file that the spec names.
 const MAX_SOURCE_BYTES: u64 = 4 << 20;
@@ -83,6 +84,12 @@ impl Project {
         self.folder.join(format!("{}.secrets", self.cluster.name))
     }
 
+    /// If the hosts' programs come from a folder here.
+    pub fn programs_folder(&self) -> Option<PathBuf> {
+        let Some(ProgramSource::Folder(path)) = &self.cluster.programs else { return None };
+        Some(self.folder.join(path))
+    }
+
     pub fn export_path(&self, form: &str) -> PathBuf {
         self.folder.join("exported").join(&self.cluster.name).join(form)
     }
@@ -129,6 +136,12 @@ impl Project {
     }
 
     /// This cluster's lock, if it has one. Refuses a spec whose name and lock have come apart.
+    /// The version that a render would give the hosts.
+    pub fn etcd_version(&self) -> anyhow::Result<Etcd> {
+        let pinned = self.read_lock()?.map(|lock| lock.cluster.etcd.version);
+        Ok(self.cluster.etcd_version.or(pinned).unwrap_or_else(|| self.cluster.kubernetes.default_etcd()))
+    }
+
     pub(super) fn read_lock(&self) -> anyhow::Result<Option<Lock>> {
         let path = self.lock_path();
         let Some(text) = disk::read_if_present(&path)? else {

@@ -12,13 +12,13 @@ use crate::lint::graph::{Graph, SMALLEST_POOL};
 
 pub fn add_to(rendered: &mut Rendered, inputs: Inputs<'_>, steps: &[Step], pems: &Pems) {
     let graph = graph(inputs.cluster, &rendered.files, pems);
-    let text = readme::text(inputs, rendered, steps, &graph);
+    let text = readme::text(inputs, rendered, steps, &graph.mermaid(), &graph.openings);
     rendered.files.insert("README.md".into(), Output::public(text));
 }
 
 /// Drawn from the public files, so that a clone without secrets gets the same page. Workers with the same
 /// settings share a box, so a few of them will do.
-fn graph(cluster: &Cluster, files: &BTreeMap<String, Output>, pems: &Pems) -> String {
+fn graph(cluster: &Cluster, files: &BTreeMap<String, Output>, pems: &Pems) -> Graph {
     let mut pools: HashMap<String, Vec<&str>> = HashMap::new();
     for host in cluster.hosts.iter().filter(|host| host.roles.iter().eq([&Role::Worker])) {
         pools.entry(format!("{:?}", host.settings)).or_default().push(&host.name);
@@ -35,5 +35,5 @@ fn graph(cluster: &Cluster, files: &BTreeMap<String, Output>, pems: &Pems) -> St
     let sample = files.iter().filter(|(path, output)| !output.private && !is_skipped(path));
     let sample = sample.map(|(path, output)| (path.as_str(), output.bytes.clone())).collect();
     let options = lint::Options { pems: pems.clone(), ..lint::Options::default() };
-    Graph::of_sample(&sample, &options, &left_out).mermaid()
+    Graph::of_sample(&sample, &options, &left_out)
 }

@@ -7,7 +7,8 @@ use time::format_description::well_known::Rfc3339;
 use super::Saved;
 use crate::base::yaml;
 use crate::cluster::keys::random;
-use crate::cluster::render::{Output, kubeadm, pool};
+use crate::cluster::plan;
+use crate::cluster::render::{Output, pool};
 use crate::cluster::spec::{AutoscaledPool, Install};
 
 const HEADER: &str = "#cloud-config\n# Written by clustergen. It holds a token that lets machines join";
@@ -47,15 +48,11 @@ pub fn pool_cloud_init(
         let content = String::from_utf8_lossy(&file.bytes);
         json!({ "path": path, "owner": "root:root", "permissions": format!("0{:o}", file.mode()), "content": content })
     };
-    let units = machine.units.join(" ");
-    let start = match install {
-        // kube-proxy is restarted until the kubelet has its certificate.
-        Install::Systemd => format!("systemctl restart {units}"),
-        Install::Kubeadm => format!("kubeadm join --config {}", kubeadm::CONFIG),
-    };
+    let steps = plan::pool_machine(saved.inputs.cluster, saved.inputs.locked, &pool.machine, &machine);
+    let commands: Vec<String> = steps.iter().flat_map(|step| plan::commands(&step.run)).collect();
     let config = json!({
         "write_files": machine.files.iter().map(file).collect::<Value>(),
-        "runcmd": ["systemctl daemon-reload", format!("systemctl enable {units}"), start],
+        "runcmd": commands,
     });
 
     let groups = match install {

@@ -19,6 +19,7 @@ use crate::cluster::plan::{self, Health, Need, STORED_CONFIG, ServiceFacts};
 use crate::cluster::render::Installed;
 use crate::cluster::render::kubeadm::{CONFIG, KUBELET_KUBECONFIG, files_made_for, manifest_path};
 use crate::cluster::render::services::{self, ETCD, ETCD_ENV, KUBELET, PROXY, Service};
+use crate::cluster::render::systemd::{IN_PLACE_OF_PACKAGES, unit_of};
 use crate::cluster::spec::{Host, Install};
 use crate::release::Program;
 
@@ -316,9 +317,14 @@ impl Comparison<'_> {
                 && self.wanted.services_on(self.name).iter().filter(|one| one.files.contains(*path)).count()
                     == 1
         };
-        let mut read = installed.files.iter().filter(|path| !installed.inert_files.contains(path));
+        let mut read = self.wanted.rendered.read_by(self.name, installed);
+        let has_lost_a_drop_in = self.record.given.keys().any(|path| {
+            unit_of(path) == Some(installed.service.name)
+                && self.wanted.file(self.name, path).is_none()
+                && !IN_PLACE_OF_PACKAGES.contains(&path.as_str())
+        });
         let is_disabled = is_ours && unit.is_some_and(|unit| unit.is_disabled);
-        !is_disabled && read.all(|path| self.has_rendered(path) && !is_unread(&path))
+        !is_disabled && !has_lost_a_drop_in && read.all(|path| self.has_rendered(path) && !is_unread(&path))
     }
 
     fn judge_stored_config(&self, drift: &mut Drift) {

@@ -4,10 +4,12 @@ mod drift;
 mod etcd;
 mod guards;
 mod keys;
+mod machine;
 mod objects;
 mod planning;
 mod readiness;
 mod record;
+mod supplies;
 mod survey;
 
 use std::collections::BTreeMap;
@@ -16,7 +18,7 @@ pub use drift::{Difference, Drift};
 pub use objects::{ApiState, CORDON_NOTE, NodeState, collection_path, holds, object_path};
 pub use planning::{Options, Plan, Sequel};
 pub use record::{ClusterRecord, FOLDER, HostRecord, Phase, Record};
-pub use survey::{Survey, balancer_script, digests, digests_script, script};
+pub use survey::{Snapshot, Survey, balancer_script, digests, digests_script, script};
 use time::OffsetDateTime;
 
 use crate::base::digest::short_digest;
@@ -25,6 +27,7 @@ use crate::cluster::lock::Lock;
 use crate::cluster::render::manifest::Manifest;
 use crate::cluster::render::{Installed, Output, Rendered, host_file};
 use crate::cluster::spec::{Cluster, Host, Role};
+use crate::cluster::supply::Stock;
 
 /// The last render.
 #[derive(Clone, Copy)]
@@ -69,7 +72,11 @@ pub struct Found {
     pub balancers: BTreeMap<String, Survey>,
     /// None while no apiserver answers.
     pub api: Option<ApiState>,
+    /// What the spec's folder of programs offers, or why it cannot be read.
+    pub folder: Option<Result<Stock, String>>,
+    /// When the asking began, and when it ended.
     pub now: OffsetDateTime,
+    pub until: OffsetDateTime,
 }
 
 impl Found {
@@ -77,6 +84,13 @@ impl Found {
     pub fn record(&self, wanted: Wanted<'_>) -> Option<&ClusterRecord> {
         let copies = self.surveys.values().filter_map(|survey| survey.cluster_record.as_ref());
         copies.filter(|record| record.cluster == wanted.lock.cluster.id).max_by_key(|record| record.serial)
+    }
+
+    /// The newest that a member's timer has taken, with its host.
+    pub fn newest_snapshot(&self) -> Option<(&str, &Snapshot)> {
+        let all =
+            self.surveys.iter().filter_map(|(host, survey)| Some((host.as_str(), survey.snapshot.as_ref()?)));
+        all.max_by_key(|(_, snapshot)| snapshot.age.checked_neg())
     }
 
     /// Puts each renamed machine's survey under its old name, and a blank one under the new. Gives both names.

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::etcd::{self, Membership};
 use super::record::{ClusterRecord, HostRecord, Phase, is_host_name};
-use super::{Difference, Drift, Found, Wanted, guards, keys, objects, readiness};
+use super::{Difference, Drift, Found, Wanted, guards, keys, objects, readiness, supplies};
 use crate::base::digest::short_digest;
 use crate::base::{Refusal, refuse};
 use crate::cluster::keys::Secret;
 use crate::cluster::lock::Lock;
-use crate::cluster::plan::{self, Change, Facts, Health, Need, STORED_CONFIG, Snapshot, Step};
+use crate::cluster::plan::{self, Change, Facts, Health, Lacks, Need, STORED_CONFIG, Snapshot, Step};
 use crate::cluster::render::manifest::{FileRecord, Manifest, NodeRecord, ServiceRecord};
 use crate::cluster::render::services::{APISERVER, ETCD, KUBELET, PROXY};
 use crate::cluster::render::{BALANCER_CONFIG, BALANCER_PATH, host_file};
@@ -48,11 +48,14 @@ struct Planner<'a> {
     found: &'a Found,
     record: Option<ClusterRecord>,
     drifts: BTreeMap<String, Drift>,
+    lacks: Lacks,
+    /// By host: what keeps it from getting those.
+    shortages: BTreeMap<String, Vec<String>>,
 }
 
 impl Plan {
     pub fn to_apply(wanted: Wanted<'_>, found: &Found, options: Options) -> Result<Self, Refusal> {
-        let mut planner = Planner::new(wanted, found, options)?;
+        let mut planner = Planner::new(wanted, found, options, false)?;
         if planner.record.as_ref().is_some_and(|record| record.phase == Phase::Restoring) {
             let help = "run `clustergen restore` again, with the same snapshot";
             return refuse("a restore was interrupted, so etcd's members may hold different data", help);
@@ -64,12 +67,13 @@ impl Plan {
                     "the swap needs every host, since the new apiservers turn an old kubelet away",
                 );
             }
+            let steps = plan::supplied(wanted.cluster, &planner.lacks, steps);
             return Ok(planner.into_plan(steps, Phase::Swapping, Sequel::Settled));
         }
         planner.check_distance(found.api.is_some())?;
         let membership = etcd::membership(wanted, found, planner.record.as_ref(), &mut planner.drifts)?;
         planner.learn_of_leavers(&membership);
-        let mut steps = planner.rollout(&membership);
+        let mut steps = plan::supplied(wanted.cluster, &planner.lacks, planner.rollout(&membership));
         let mut sequel = Sequel::Settled;
         if membership.is_in_doubt {
             let last = steps.iter().rposition(|step| step.finishes.contains(&ETCD.name));
@@ -93,7 +97,7 @@ impl Plan {
                 "follow etcd's guide to disaster recovery, with --force-new-cluster",
             );
         }
-        let mut planner = Planner::new(wanted, found, options)?;
+        let mut planner = Planner::new(wanted, found, options, locked.etcd.version.restores_with_etcdutl())?;
         planner.check_distance(false)?;
         // Each remembers things that the snapshot does not have.
         for (host, drift) in &mut planner.drifts {
@@ -107,8 +111,14 @@ impl Plan {
         }
         let facts = planner.facts(&Membership::default());
         let [reading, replacing] = plan::restore(wanted.cluster, locked, wanted.rendered, &facts, snapshot);
-        let replaces_data_from = Some(reading.len());
-        let plan = planner.into_plan([reading, replacing].concat(), Phase::Restoring, Sequel::PlanAgain);
+        // The rest follows with the next plan.
+        for lack in planner.lacks.values_mut() {
+            lack.binaries.retain(|binary| binary.service == ETCD.name);
+            lack.needs_images = false;
+        }
+        let steps = plan::supplied(wanted.cluster, &planner.lacks, [&reading[..], &replacing].concat());
+        let replaces_data_from = Some(steps.len() - replacing.len());
+        let plan = planner.into_plan(steps, Phase::Restoring, Sequel::PlanAgain);
         Ok(Self { replaces_data_from, ..plan })
     }
 }
@@ -120,13 +130,33 @@ impl Wanted<'_> {
 }
 
 impl<'a> Planner<'a> {
-    fn new(wanted: Wanted<'a>, found: &'a Found, options: Options) -> Result<Self, Refusal> {
+    fn new(
+        wanted: Wanted<'a>,
+        found: &'a Found,
+        options: Options,
+        needs_etcdutl: bool,
+    ) -> Result<Self, Refusal> {
         guards::check_hosts(wanted, found)?;
         let record = found.record(wanted);
         if let Some(record) = record.filter(|_| !options.allows_older) {
             guards::check_revision(wanted, record)?;
         }
-        Ok(Self { wanted, found, record: record.cloned(), drifts: Drift::of_all(wanted, found) })
+        let (mut lacks, mut shortages) = (Lacks::new(), BTreeMap::new());
+        for (host, survey) in
+            wanted.cluster.hosts.iter().filter_map(|host| Some((host, found.surveys.get(&host.name)?)))
+        {
+            let (lack, shortage) = supplies::lack(wanted, found, host, survey, needs_etcdutl);
+            lacks.insert(host.name.clone(), lack);
+            shortages.insert(host.name.clone(), shortage);
+        }
+        Ok(Self {
+            wanted,
+            found,
+            record: record.cloned(),
+            drifts: Drift::of_all(wanted, found),
+            lacks,
+            shortages,
+        })
     }
 
     fn check_distance(&self, has_api: bool) -> Result<(), Refusal> {
@@ -176,10 +206,11 @@ impl<'a> Planner<'a> {
                     .wanted
                     .services_on(host)
                     .iter()
+                    .filter(|one| one.service.program().is_some())
                     .all(|one| one.files.is_empty() || is_absent(one.service.name))
         };
         if membership.is_founding && self.found.unreachable.is_empty() && self.drifts.iter().all(is_bare) {
-            return plan::install(cluster, &lock.cluster, rendered);
+            return plan::on_ready_hosts(cluster, &lock.cluster, rendered);
         }
         let old_lock = self.old_lock();
 
@@ -308,7 +339,7 @@ impl<'a> Planner<'a> {
         record.phase = phase;
         record.keys_before =
             (phase != Phase::Swapping).then(|| keys::before(wanted, found, self.record.as_ref()));
-        let problems = readiness::problems(wanted, found, &self.drifts, &steps);
+        let problems = readiness::problems(wanted, found, &self.drifts, &steps, self.shortages);
         let in_spec = self.drifts.into_iter().filter(|(host, _)| wanted.cluster.host(host).is_some());
         let records = in_spec.map(|(host, drift)| (host, drift.record)).collect();
         Plan { steps, problems, sequel, records, record, replaces_data_from: None }

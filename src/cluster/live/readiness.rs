@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::machine::Inspection;
 use super::{Drift, Found, Survey, Wanted};
 use crate::base::prose;
 use crate::cluster::plan::action::Action;
-use crate::cluster::plan::{Need, Site, Step};
-use crate::cluster::render::services::KUBELET;
+use crate::cluster::plan::{Lack, Need, Site, Step};
+use crate::cluster::render::services::{KUBELET, Service};
+use crate::cluster::spec::Host;
+use crate::cluster::supply;
 
 /// A program that a host must have.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +26,7 @@ pub(super) fn problems(
     found: &Found,
     drifts: &BTreeMap<String, Drift>,
     steps: &[Step],
+    mut shortages: BTreeMap<String, Vec<String>>,
 ) -> Vec<String> {
     let mut demands: BTreeMap<&str, BTreeSet<Demand<'_>>> = BTreeMap::new();
     let tool = |name| Demand { name, version: None, is_in_unit: false };
@@ -64,7 +68,9 @@ pub(super) fn problems(
                 demands.extend([kubeadm(), tool("crictl")]);
             }
         }
-        let mut problems: Vec<String> = demands.iter().filter_map(|demand| demand.problem(survey)).collect();
+        let mut problems = shortages.remove(&host.name).unwrap_or_default();
+        problems.extend(unsupplied(wanted, host, survey, drift, demands));
+        problems.extend(Inspection { wanted, found, host, survey, drift }.problems());
         if !survey.addresses.is_empty() && !survey.addresses.contains(&host.address) {
             problems.push(format!("the machine does not have the address {}", host.address));
         }
@@ -84,6 +90,30 @@ pub(super) fn problems(
         .into_iter()
         .map(|(problem, hosts)| format!("{}: {problem}", prose::list(hosts)))
         .collect()
+}
+
+/// What the host needs, and the spec does not have it get.
+fn unsupplied(
+    wanted: Wanted<'_>,
+    host: &Host,
+    survey: &Survey,
+    drift: &Drift,
+    demands: BTreeSet<Demand<'_>>,
+) -> Vec<String> {
+    let cluster = wanted.cluster;
+    let all = Lack::of(cluster, wanted.lock.cluster.etcd.version, host, |_| true);
+    let is_supplied = |name: &str| {
+        all.binaries.iter().any(|binary| binary.name == name)
+            || all.packages.iter().any(|one| one.debian == name)
+    };
+    let demands = demands.iter().filter(|demand| !is_supplied(demand.name));
+    let mut problems: Vec<String> = demands.filter_map(|demand| demand.problem(survey)).collect();
+    let is_due =
+        |service: &Service| service.program().is_none() && drift.of(service.name).need != Need::Nothing;
+    let packages = supply::packages(cluster, host, is_due).into_iter();
+    let missing = packages.filter(|package| !cluster.prepares_hosts && !survey.supplies.has_package(package));
+    problems.extend(missing.map(|package| format!("install {}", package.debian)));
+    problems
 }
 
 impl Demand<'_> {

@@ -3,9 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use ipnet::IpNet;
+
 use super::Wanted;
 use super::etcd::LiveMember;
+use super::machine::{self, Machine};
 use super::record::{ClusterRecord, FOLDER, HostRecord, Record, is_host_name};
+use super::supplies::{self, Supplies};
 use crate::base::quote::shell_word;
 use crate::base::version::Version;
 use crate::cluster::keys::Authority;
@@ -14,7 +18,7 @@ use crate::cluster::plan::{self, Health};
 use crate::cluster::render::kubeadm::{KUBELET_KUBECONFIG, manifest_path};
 use crate::cluster::render::services::{self, CONTROL_PLANE, ETCD, ETCD_ENV, ETCDCTL_ENV, Probe};
 use crate::cluster::render::{BALANCER_CONFIG, ENCRYPTION_PATH, SERVICE_ACCOUNT_KEYS};
-use crate::cluster::spec::{Install, Role};
+use crate::cluster::spec::{Install, Plugin, Role};
 use crate::release::Program;
 
 const HEADING: &str = "\n@@ ";
@@ -49,6 +53,14 @@ pub struct Survey {
     pub texts: BTreeMap<String, String>,
     /// Empty where the host has no `ip`.
     pub addresses: BTreeSet<IpAddr>,
+    /// The same, each with its prefix length.
+    pub networks: Vec<IpNet>,
+    pub interfaces: BTreeSet<String>,
+    pub machine: Machine,
+    pub supplies: Supplies,
+    /// The newest that its timer has taken.
+    pub snapshot: Option<Snapshot>,
+    pub has_failed_backup: bool,
     pub units: BTreeMap<String, Unit>,
     pub programs: BTreeMap<String, Executable>,
     /// The services that passed their probe.
@@ -56,6 +68,13 @@ pub struct Survey {
     pub members: Vec<LiveMember>,
     pub alarms: BTreeSet<String>,
     pub has_etcd_data: bool,
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Snapshot {
+    pub path: String,
+    /// In seconds.
+    pub age: i64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -128,6 +147,21 @@ pub fn script(wanted: Wanted<'_>, name: &str) -> String {
         }
     }
     lines.extend(TOOLS.map(|tool| format!("program {tool}")));
+    if let Some(host) = host {
+        lines.extend(supplies::script(wanted, host));
+        let is_inspected = cluster.prepares_hosts
+            || cluster.programs.is_some()
+            || cluster.floating().is_some()
+            || cluster.plugin == Plugin::Bridge;
+        lines.extend(is_inspected.then(|| machine::script(cluster, host)));
+    }
+    if let Some(backup) = &cluster.backup {
+        lines.push(format!(
+            "for newest in {}; do :; done; taken=$(stat -c %Y \"$newest\") && part snapshot $(($(date +%s) - taken)) && echo \"$newest\"",
+            services::snapshots(backup)
+        ));
+        lines.push("systemctl is-failed --quiet etcd-backup && part failed-backup".into());
+    }
 
     let probe = |name: &str, action: Action| {
         format!("({}) >/dev/null && part passing {name}", action.shell().attempt())
@@ -208,7 +242,12 @@ impl Survey {
                 HostRecord::FILE => survey.record = survey.read_record(body),
                 ClusterRecord::FILE => survey.cluster_record = survey.read_record(body),
                 "journal" => survey.journal = body.lines().map(str::to_owned).collect(),
-                "addresses" => survey.addresses = body.lines().filter_map(address).collect(),
+                "addresses" => body.lines().for_each(|line| _ = survey.read_address(line)),
+                "machine" => survey.machine = Machine::parse(body),
+                "package" | "store" | "mirror" => survey.supplies.read(kind, name, body),
+                "snapshot" => {
+                    survey.snapshot = name.parse().ok().map(|age| Snapshot { path: body.trim().into(), age })
+                }
                 "sums" => {
                     let state = |(path, digest)| (path, FileState { digest, ..FileState::default() });
                     survey.files = digests(body).into_iter().map(state).collect();
@@ -232,6 +271,7 @@ impl Survey {
                         .map(str::to_owned)
                         .collect()
                 }
+                "failed-backup" => survey.has_failed_backup = true,
                 "etcd-data" => survey.has_etcd_data = true,
                 _ => {}
             }
@@ -249,6 +289,17 @@ impl Survey {
         R::parse(text).inspect_err(|format| self.newer_format = Some(*format)).ok().flatten()
     }
 
+    /// From a line of `ip -o address`.
+    fn read_address(&mut self, line: &str) -> Option<()> {
+        let [_, interface, _, address] = line.split_whitespace().take(4).collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        self.addresses.insert(address.split('/').next()?.parse().ok()?);
+        self.interfaces.insert(interface.to_owned());
+        self.networks.extend(address.parse::<IpNet>());
+        Some(())
+    }
+
     fn read_mode(&mut self, line: &str) -> Option<()> {
         let [mode, owner, changed, path] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
         let file = self.files.get_mut(path)?;
@@ -259,7 +310,9 @@ impl Survey {
 
     /// What is left once the cluster's files and services are gone.
     pub(super) fn of_the_bare_machine(&self) -> Self {
-        Self { addresses: self.addresses.clone(), programs: self.programs.clone(), ..Self::default() }
+        let Self { addresses, networks, interfaces, programs, machine, supplies, .. } = self.clone();
+        let machine = machine.without_listeners();
+        Self { addresses, networks, interfaces, programs, machine, supplies, ..Self::default() }
     }
 
     /// Of a unit that has no probe.
@@ -270,11 +323,6 @@ impl Survey {
             _ => Health::Absent,
         }
     }
-}
-
-/// From a line of `ip -o address`.
-fn address(line: &str) -> Option<IpAddr> {
-    line.split_whitespace().nth(3)?.split('/').next()?.parse().ok()
 }
 
 impl Unit {

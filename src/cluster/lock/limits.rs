@@ -13,7 +13,30 @@ pub fn check(old: &LockedCluster, new: &LockedCluster, cluster: &Cluster) -> Res
     check_fixed(old, new, cluster)?;
     check_distance("Kubernetes", old.kubernetes.0, new.kubernetes.0)?;
     check_distance("etcd", old.etcd.version.0, new.etcd.version.0)?;
-    check_etcd(old, new)
+    check_etcd(old, new)?;
+    if let Some(((from, old_port), (to, port))) =
+        old.floating.zip(new.floating).filter(|(old, new)| old != new)
+    {
+        return unless_new(
+            format!(
+                "the floating endpoint cannot change at once from {from} (for port {old_port}) to {to} (for port {port}): the nodes would lose the API"
+            ),
+            "first remove `[balancer]`, make one control plane's own address and port the endpoint, and roll that out",
+        );
+    }
+    if old.floating.is_some() && new.floating.is_none() && old.endpoint == new.endpoint {
+        return unless_new(
+            format!("nothing would answer at {} once keepalived has stopped", new.endpoint),
+            "give the other balancer an endpoint of its own, in the same change",
+        );
+    }
+    if old.plugin != new.plugin && !cluster.has_proxy && !cluster.is_proxy_stated {
+        return unless_new(
+            format!("kube-proxy would be removed before {} is there to replace it", cluster.plugin),
+            "set `proxy.enabled = true` until it runs, or `false` if it does already",
+        );
+    }
+    Ok(())
 }
 
 /// What no number of rollouts can change.

@@ -69,7 +69,7 @@ fn merge_clusters(base: &LockedCluster, ours: &LockedCluster, theirs: &LockedClu
         )+};
     }
     take_their_changes!(kubernetes, install, endpoint, first_control_plane, control_planes, key, network);
-    take_their_changes!(etcd.version, etcd.token, etcd.members, hosts, pending_swap);
+    take_their_changes!(etcd.version, etcd.token, etcd.members, hosts, pending_swap, plugin, floating);
     // Either upgrade may be on the hosts, which cannot go back.
     if theirs.kubernetes != base.kubernetes && theirs.kubernetes.0 > merged.kubernetes.0 {
         merged.kubernetes = theirs.kubernetes;

@@ -10,7 +10,7 @@ mod swap;
 mod way;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 pub use keys::{encryption_name, fingerprint};
 pub use membership::{Member, MemberChanges, State};
@@ -23,7 +23,7 @@ pub use way::Way;
 use crate::base::digest::sha256;
 use crate::base::{Refusal, toml_size};
 use crate::cluster::keys::{Keyset, Secret, Stage, Store};
-use crate::cluster::spec::{Cluster, Install, Network, Role};
+use crate::cluster::spec::{Cluster, Install, Network, Plugin, Role};
 use crate::release::{Etcd, Kubernetes};
 
 const FORMAT: u32 = 1;
@@ -70,6 +70,11 @@ pub struct LockedCluster {
     /// `pki.key`, which every leaf certificate has.
     pub key: String,
     pub network: Network,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<Plugin>,
+    /// Where keepalived and HAProxy answer, and the port that they forward to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub floating: Option<(SocketAddr, u16)>,
     pub etcd: LockedEtcd,
     /// The address that others dial, by host name. It tells a renamed machine from a removed one.
     pub hosts: BTreeMap<String, IpAddr>,
@@ -203,6 +208,10 @@ impl LockedCluster {
             control_planes,
             key: cluster.pki.key.name().to_owned(),
             network: cluster.network.clone(),
+            plugin: Some(cluster.plugin).filter(|plugin| *plugin != Plugin::None),
+            floating: cluster
+                .floating()
+                .map(|one| (SocketAddr::new(one.address, cluster.endpoint.port), cluster.api_port)),
             etcd: LockedEtcd {
                 version: cluster.etcd_version.or(pinned).unwrap_or_else(|| cluster.kubernetes.default_etcd()),
                 token: token.unwrap_or_else(|| format!("{}-{id}", cluster.name)),

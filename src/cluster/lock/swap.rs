@@ -71,7 +71,8 @@ impl OldCluster {
         if let Some((_, change)) = changes.into_iter().find(|(is_asked, _)| *is_asked) {
             return must_wait_for_swap(change);
         }
-        let mut old = old.clone();
+        // Until the swap, keepalived is the user's own.
+        let mut old = LockedCluster { floating: None, ..old.clone() };
         if self.pod_range_is_a_guess {
             old.network.pods.clone_from(&new.network.pods);
         }

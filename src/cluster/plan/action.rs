@@ -3,7 +3,9 @@
 use std::net::SocketAddr;
 
 use crate::cluster::render::manifest::Object;
-use crate::cluster::render::services::Probe;
+use crate::cluster::render::services::{Package, Probe};
+use crate::cluster::spec::ProgramSource;
+use crate::cluster::supply::Binary;
 use crate::release::Etcd;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +14,13 @@ pub enum Action {
     /// A verb with its options, and the units.
     Systemctl(&'static str, Vec<String>),
     StopIfThere(&'static str),
+    RestartIfRunning(String),
+    /// Sets a kubelet's checkpoint aside if it has another policy, on which the kubelet would exit.
+    DropCheckpoint {
+        path: String,
+        policy: String,
+    },
+    PutCheckpointBack(String),
     /// Signals a unit that would wait long for its watchers, and gives its other requests this many seconds.
     /// The signal of the stop that follows then ends it at once.
     BeginShutdown(&'static str, u32),
@@ -32,6 +41,25 @@ pub enum Action {
     Kubeadm(KubeadmAction),
     Pod(PodAction),
     Api(ApiAction),
+    Supply(SupplyAction),
+}
+
+/// What brings things from outside onto a host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SupplyAction {
+    /// Those that are missing.
+    Install(Vec<Package>),
+    /// Into the host's store, all or nothing. A folder's files are sent by whoever carries the plan out.
+    Fetch {
+        source: ProgramSource,
+        binaries: Vec<Binary>,
+        with_images: bool,
+    },
+    /// From the store into /usr/local/bin.
+    Place(Vec<Binary>),
+    ImportImages,
+    /// Removes all other versions from the store.
+    Keep(Vec<String>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -253,4 +281,4 @@ macro_rules! into_action {
     };
 }
 
-into_action!(Condition => Wait, EtcdAction => Etcd, KubeadmAction => Kubeadm, PodAction => Pod, ApiAction => Api);
+into_action!(Condition => Wait, EtcdAction => Etcd, KubeadmAction => Kubeadm, PodAction => Pod, ApiAction => Api, SupplyAction => Supply);

@@ -193,7 +193,8 @@ impl Rollout<'_> {
             let options = if takes_patches { patches(cluster, host) } else { String::new() };
             step = (self.without_old_patches(host, step))
                 .run(KubeadmAction::WriteKubeletConfig { options })
-                .run(write_kubelet_flags(cluster, arguments));
+                .run(write_kubelet_flags(cluster, arguments))
+                .dropping_checkpoints(&cluster.settings_on(host, Program::Kubelet));
         }
         let is_reissued = self.change.differs_on(host, &format!("{}.crt", Leaf::KUBELET_CLIENT.stem()));
         if (is_reissued || self.was_begun(host, KUBELET))

@@ -37,10 +37,9 @@ pub fn restore(
             token: format!("{}-{}", etcd.token, snapshot.occasion),
             has_checksum: snapshot.has_checksum,
         };
-        let mut step = Step::on(host, "Check the snapshot, and unpack it beside the data").together();
-        if etcd.version.restores_with_etcdutl() {
-            step = step.needs("etcdutl", etcd.version);
-        }
+        let tool = if etcd.version.restores_with_etcdutl() { "etcdutl" } else { "etcdctl" };
+        let step = Step::on(host, "Check the snapshot, and unpack it beside the data").together();
+        let step = step.needs(tool, etcd.version);
         unpack.push(Step {
             remove: vec![RESTORED_SNAPSHOT.into()],
             ..step.run(EtcdAction::Unpack(unpacking.into()))

@@ -77,7 +77,8 @@ impl<'a> Rollout<'a> {
         for (host, records) in &old.services {
             let names = records.iter().map(|record| record.name.as_str());
             let names = names.filter(|name| *name != ETCD.name || !is_member(host));
-            for name in names.filter(|name| new.service(host, name).is_none()) {
+            let stays = |name: &str| self.change.left_to_the_user(host).any(|service| service.name == name);
+            for name in names.filter(|name| new.service(host, name).is_none() && !stays(name)) {
                 leaving.entry(host).or_default().push(name);
             }
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::action::{Action, Condition};
 use super::units::{self, LET_BALANCER_NOTICE};
-use super::{Facts, Health, Need, Step, Steps};
+use super::{Facts, Health, Lack, Lacks, Need, Step, Steps, pod_network, supplied};
 
 use crate::cluster::keys::{Authority, Keyset, Secret};
 use crate::cluster::lock::{Lock, LockedCluster, MemberChanges};
@@ -13,7 +13,7 @@ use crate::cluster::render::manifest::Manifest;
 use crate::cluster::render::services::{
     self, APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, NODE, Probe, SCHEDULER, Service, Start,
 };
-use crate::cluster::render::systemd::UNITS;
+use crate::cluster::render::systemd::{IN_PLACE_OF_PACKAGES, unit_of};
 use crate::cluster::render::{BALANCER_PATH, Rendered};
 use crate::cluster::spec::{Address, Cluster, Host, Install, Role};
 use crate::release::Program;
@@ -103,7 +103,13 @@ pub fn rollout(change: &Change<'_>) -> Vec<Step> {
     rollout.after_rotation();
     rollout.prune_snapshots();
     rollout.people();
-    rollout.steps.0
+    rollout.steps.extend(pod_network::after_change(change));
+    rollout.steps = change.minding_units(std::mem::take(&mut rollout.steps));
+    match change.facts {
+        // The hosts show what they lack.
+        Some(_) => rollout.steps.0,
+        None => supplied(change.cluster, &rollout.lacks(), rollout.steps.0),
+    }
 }
 
 /// Stands in for a render whose folder was deleted: the same services at the old lock's versions, with other files.
@@ -137,9 +143,30 @@ impl Change<'_> {
         self.old.file_on(&host.name, path) != self.new.file_on(&host.name, path)
     }
 
-    /// The paths that a host had and has no more.
+    /// The paths that a host had and is to have no more.
     pub(super) fn gone_from<'a>(&'a self, host: &'a str) -> impl Iterator<Item = &'a str> {
-        self.old.files_on(host).map(|(path, _)| path).filter(|path| self.new.file_on(host, path).is_none())
+        let gone = self
+            .old
+            .files_on(host)
+            .map(|(path, _)| path)
+            .filter(|path| self.new.file_on(host, path).is_none());
+        gone.filter(|path| {
+            let mut kept = self.left_to_the_user(host).flat_map(|one| one.left_behind);
+            let stands_in =
+                IN_PLACE_OF_PACKAGES.contains(path) && self.new.service(host, KUBELET.name).is_some();
+            !stands_in && !kept.any(|start| path.starts_with(start))
+        })
+    }
+
+    /// The services that a node cannot do without, and that the spec no longer sees to.
+    pub(super) fn left_to_the_user(&self, host: &str) -> impl Iterator<Item = &'static Service> {
+        let runs = move |service: &Service| self.new.service(host, service.name).is_some();
+        services::ALL.iter().copied().filter(move |one| {
+            !one.left_behind.is_empty()
+                && runs(KUBELET)
+                && !runs(one)
+                && self.old.service(host, one.name).is_some()
+        })
     }
 
     pub(super) fn has_changed(&self, path: &str) -> bool {
@@ -153,6 +180,7 @@ impl Change<'_> {
 
 impl<'a> Rollout<'a> {
     pub(super) fn need(&self, host: &Host, service: &Service) -> Need {
+        let has_new_inputs = |differ| self.change.has_new_inputs(host, service, differ);
         let (Change { old, new, wiped, facts, .. }, host) = (self.change, &host.name);
         if let Some(facts) = facts {
             return new
@@ -166,9 +194,22 @@ impl<'a> Rollout<'a> {
             (None, Some(_)) => Need::Start,
             (Some(old), Some(new)) if old.version != new.version => Need::Upgrade,
             (Some(old), Some(new)) if old.settings != new.settings && !runs_the_same() => Need::Reconfigure,
-            (Some(old), Some(new)) if old.inputs != new.inputs => Need::Restart,
+            (Some(old), Some(new)) if has_new_inputs(old.inputs != new.inputs) => Need::Restart,
             _ => Need::Nothing,
         }
+    }
+
+    /// What the services need that start, or get another version.
+    fn lacks(&self) -> Lacks {
+        let lack = |host: &Host| {
+            let mut due = self.change.rendered.services.clone();
+            due.retain(|service| self.need(host, service) >= Need::Upgrade);
+            let is_due = |name: &str| due.iter().any(|service| service.name == name);
+            let lack = Lack::of(self.cluster, self.after.etcd.version, host, is_due);
+            (host.name.clone(), Lack { is_node: self.need(host, KUBELET) != Need::Start, ..lack })
+        };
+        let is_supplied = self.cluster.prepares_hosts || self.cluster.programs.is_some();
+        self.cluster.hosts.iter().filter(|_| is_supplied).map(lack).collect()
     }
 
     /// Steps that come from two renders take everything to work.
@@ -213,7 +254,9 @@ impl<'a> Rollout<'a> {
     /// The changed files of these services that no earlier step has copied.
     pub(super) fn take_files(&mut self, host: &Host, services: &[&Service]) -> Vec<String> {
         let installed = self.change.rendered.on(host, services);
-        self.take_paths(host, |path| installed.iter().any(|one| one.files.contains(path)))
+        let is_its_own =
+            |path: &str| unit_of(path).is_some_and(|unit| services.iter().any(|one| one.name == unit));
+        self.take_paths(host, |path| is_its_own(path) || installed.iter().any(|one| one.files.contains(path)))
     }
 
     pub(super) fn take_paths(&mut self, host: &Host, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
@@ -277,15 +320,22 @@ impl<'a> Rollout<'a> {
         let verb = if new.len() == units.len() { "Start" } else { "Restart" };
         let step =
             Step::about(verb, &host.name, &units).copy(self.take_files(host, &[&due, beside].concat()));
-        let step = Step { together: new.len() == units.len(), ..step };
+        // On a host that works, a service that is new to the spec may well run already.
+        let is_host_new = [KUBELET, ETCD].iter().any(|service| self.need(host, service) == Need::Start);
+        let are_new =
+            new.len() == units.len() && (is_host_new || due.iter().all(|one| one.program().is_some()));
+        let step = Step { together: are_new, ..step };
         let mut step = match self.change.facts {
             // An interrupted run may have copied the unit, and somebody may have disabled it.
             Some(_) => step.run(Action::ReloadUnits).systemctl("enable", &units),
-            None => reloading_units(step).systemctl("enable", &new),
+            None => step.systemctl("enable", &new),
         };
         let is_reissued = step.copy.contains(&format!("{}.crt", Leaf::KUBELET_CLIENT.stem()));
         if due.contains(&KUBELET) && (is_reissued || self.was_begun(host, KUBELET)) {
             step.run.extend(units::forget_rotated_certificate(&cluster.settings_on(host, Program::Kubelet)));
+        }
+        if (Need::Reconfigure..Need::Start).contains(&self.need(host, KUBELET)) && due.contains(&KUBELET) {
+            step = step.dropping_checkpoints(&cluster.settings_on(host, Program::Kubelet));
         }
         step = step.restart(&units);
         if self.can_undo(host, &due) {
@@ -376,12 +426,7 @@ impl<'a> Rollout<'a> {
         for host in &self.cluster.hosts {
             let files = self.take_paths(host, |_| true);
             let step = Step::on(&host.name, "Update files that need no restart").together().copy(files);
-            self.steps.push_if_needed(reloading_units(step));
+            self.steps.push_if_needed(step);
         }
     }
-}
-
-fn reloading_units(step: Step) -> Step {
-    let is_unit = |path: &String| path.ends_with(".service") || path.starts_with(UNITS);
-    if step.copy.iter().any(is_unit) { step.run(Action::ReloadUnits) } else { step }
 }

@@ -93,10 +93,7 @@ impl Rollout<'_> {
         if pods.is_empty() {
             return step;
         }
-        let kubelet = self.cluster.settings_on(host, Program::Kubelet);
-        let in_config = || u16::try_from(kubelet.config.get("port")?.as_u64()?).ok();
-        let port =
-            kubelet.flag("port").and_then(|port| port.parse().ok()).or_else(in_config).unwrap_or(10250);
+        let port = self.cluster.settings_on(host, Program::Kubelet).kubelet_port();
         let kubelet_url = format!("https://{}", SocketAddr::new(host.address, port));
         let is_settled =
             |name| PodAction::IsSettled { name, node: host.name.clone(), kubelet_url: kubelet_url.clone() };

@@ -22,7 +22,9 @@ pub fn text(steps: &[Printed]) -> String {
         }
         step.programs.iter().for_each(|one| line("install", &format!("{} {}", one.name, one.version)));
         step.copy.iter().for_each(|path| line("copy", &copied(step, path)));
-        step.run.iter().for_each(|command| line("run", command));
+        for (index, part) in step.run.iter().flat_map(|command| command.lines().enumerate()) {
+            line(if index == 0 { "run" } else { "" }, part);
+        }
         step.remove.iter().for_each(|path| line("remove", path));
         step.check.iter().for_each(|command| line("check", command));
     }
@@ -50,7 +52,7 @@ pub fn outline(steps: &[Step]) -> String {
     text
 }
 
-/// For the first start, which installs no programs and removes nothing.
+/// For the first start, which removes nothing.
 pub fn markdown(steps: &[Printed]) -> String {
     let mut text = String::new();
     for (index, step) in steps.iter().enumerate() {
@@ -61,7 +63,8 @@ pub fn markdown(steps: &[Printed]) -> String {
         for path in &step.copy {
             text += &format!("Copy {}, then:\n\n", copied(step, path));
         }
-        text += &format!("```sh\n{}\n```\n\n", [step.run.as_slice(), &step.check].concat().join("\n"));
+        let commands = [step.run.as_slice(), &step.check].concat();
+        text.extend((!commands.is_empty()).then(|| format!("```sh\n{}\n```\n\n", commands.join("\n"))));
     }
     text.truncate(text.len().saturating_sub(1));
     text

@@ -56,7 +56,12 @@ impl Step {
 
     /// For units that ran well on their old files, and can again.
     pub(super) fn undone_by_restart(self, units: &[&Installed]) -> Self {
-        let back = Self::default().run_all([Action::PutFilesBack, Action::ReloadUnits]).restart(units);
+        let checkpoints = self.run.iter().filter_map(|action| match action {
+            Action::DropCheckpoint { path, .. } => Some(Action::PutCheckpointBack(path.clone())),
+            _ => None,
+        });
+        let back = Self::default().run_all([Action::PutFilesBack, Action::ReloadUnits]);
+        let back = back.run_all(checkpoints).restart(units);
         Self { undo: back.run_all(units.iter().map(|unit| health(unit))).run, ..self }
     }
 }

@@ -1,6 +1,7 @@
 //! A cluster and its keys to files in memory: a pure function of the spec, the lock and the key store.
 
 mod balancer;
+mod charts;
 pub mod kubeadm;
 mod kubeconfig;
 pub mod manifest;
@@ -15,8 +16,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use balancer::{CONFIG as BALANCER_CONFIG, PATH as BALANCER_PATH};
+pub use charts::Chart;
 pub use kubeconfig::is_kubeconfig_path;
 use manifest::NodeRecord;
+pub use objects::dns_image;
 use rayon::prelude::*;
 use serde_json::Value;
 pub use services::{ENCRYPTION_PATH, SERVICE_ACCOUNT_KEY, SERVICE_ACCOUNT_KEYS};
@@ -27,7 +30,7 @@ use crate::base::{FileSet, Task};
 use crate::cluster::keys::Store;
 use crate::cluster::lock::LockedCluster;
 use crate::cluster::pki::{Holder, Request};
-use crate::cluster::spec::{Cluster, Host};
+use crate::cluster::spec::{Balancer, Cluster, Host};
 use crate::cluster::templates;
 
 #[derive(Clone, Copy)]
@@ -144,6 +147,10 @@ pub fn files_with(inputs: Inputs<'_>, services: &[&'static Service]) -> Result<R
     if inputs.cluster.has_balancer() {
         files.push((BALANCER_PATH.into(), Output::public(balancer::haproxy(inputs.cluster))));
     }
+    if matches!(inputs.cluster.balancer, Balancer::External) {
+        files.push((balancer::BACKENDS_PATH.into(), Output::public(balancer::backends(inputs.cluster))));
+    }
+    files.extend(Chart::of(inputs.cluster).map(|chart| (chart.path(), setup::yaml_file(&chart.values))));
     rendered.files = files.into_iter().collect();
     rendered.add_git_files(inputs.cluster);
     Ok(rendered)
@@ -190,6 +197,19 @@ impl Rendered {
     /// Those of `services` that the host runs.
     pub fn on(&self, host: &Host, services: &[&Service]) -> Vec<&Installed> {
         self.installed.get(&host.name).map_or(Vec::new(), |all| among(all, services))
+    }
+
+    /// The files whose change a service takes up only by a restart. A unit or drop-in counts for the service that it
+    /// belongs to, whichever the spec lists it under.
+    pub fn read_by<'a>(
+        &'a self,
+        host: &str,
+        one: &'a Installed,
+    ) -> impl Iterator<Item = &'a String> + use<'a> {
+        let own = one.files.iter().filter(|path| systemd::unit_of(path).is_none());
+        let all = self.installed.get(host).into_iter().flatten().flat_map(|any| &any.files);
+        let units = all.filter(|path| systemd::unit_of(path) == Some(one.service.name));
+        own.chain(units).filter(|path| !one.inert_files.contains(path))
     }
 
     /// Each host that runs any of `services`, with those that it runs.

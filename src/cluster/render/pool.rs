@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::services::{KUBELET, PROXY, Service};
+use super::services::{self, KUBELET, PROXY, Service, Start};
 use super::setup::{Setup, yaml_file};
 use super::{Inputs, Output, host_file, kubeadm, kubeconfig};
 use crate::base::FileSet;
@@ -23,7 +23,8 @@ pub(super) const SERVING_FIELDS: [&str; 2] = ["tlsCertFile", "tlsPrivateKeyFile"
 pub struct Machine {
     /// By path on the machine.
     pub files: BTreeMap<String, Output>,
-    /// Its units, in start order.
+    /// The units that must run before its own, and those, in start order.
+    pub beneath: Vec<&'static str>,
     pub units: Vec<&'static str>,
     /// The spec's private files, which the machine needs and is not given.
     pub withheld: Vec<String>,
@@ -40,7 +41,11 @@ pub fn machine(inputs: Inputs<'_>, pool: &AutoscaledPool, token: &str) -> Machin
     let join = with_credentials(inputs, json!({ "token": token }));
     let join = kubelet.file(kubeconfig::path(JOIN), Output { private: true, ..join });
 
-    let mut setups = Vec::new();
+    let holder = inputs.holder(&pool.machine);
+    let beneath = services::ALL.iter().filter(|one| one.start == Start::BeforeEtcd && (one.runs_on)(&holder));
+    let mut setups = Vec::from_iter(beneath.map(|service| Setup::new(inputs, &pool.machine, service)));
+    setups.iter_mut().for_each(|setup| (setup.service.unit)(setup));
+    let beneath = setups.iter().map(|setup| setup.service.name).collect::<Vec<_>>();
     if cluster.install == Install::Kubeadm {
         kubeadm::join_pool(&mut kubelet, &join);
         setups.push(kubelet);
@@ -52,17 +57,17 @@ pub fn machine(inputs: Inputs<'_>, pool: &AutoscaledPool, token: &str) -> Machin
         }
         let proxy = cluster.has_proxy.then(|| proxy(inputs, pool, &kubelet));
         setups.extend([kubelet].into_iter().chain(proxy));
-        for setup in &mut setups {
+        for setup in &mut setups[beneath.len()..] {
             setup.write_config();
             (setup.service.unit)(setup);
         }
     }
-    let units = setups.iter().map(|setup| setup.service.name).collect();
+    let units = setups[beneath.len()..].iter().map(|setup| setup.service.name).collect();
     let (withheld, files): (BTreeMap<_, _>, _) = setups
         .into_iter()
         .flat_map(|setup| setup.files)
         .partition(|(path, file)| file.private && *path != join);
-    Machine { files, units, withheld: withheld.into_keys().collect() }
+    Machine { files, beneath, units, withheld: withheld.into_keys().collect() }
 }
 
 /// Adds one machine of each pool as if it were a host in `out`, so that lint judges the pools' settings too.

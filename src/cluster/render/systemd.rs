@@ -1,4 +1,4 @@
-//! The unit of a service that is one program in /usr/local/bin, kept running.
+//! Units: of a program in /usr/local/bin that is kept running, and of a script that runs once.
 
 use serde_json::json;
 
@@ -6,6 +6,11 @@ use super::{Output, Setup};
 use crate::base::quote;
 use crate::cluster::templates;
 
+/// These stay on a node whose spec no longer has them, as its programs do: no package may be there to take over.
+pub const IN_PLACE_OF_PACKAGES: [&str; 3] = [CONTAINERD_UNIT, KUBELET_UNIT, KUBELET_DROP_IN];
+pub const CONTAINERD_UNIT: &str = "/etc/systemd/system/containerd.service";
+const KUBELET_UNIT: &str = "/etc/systemd/system/kubelet.service";
+const KUBELET_DROP_IN: &str = "/etc/systemd/system/kubelet.service.d/10-kubeadm.conf";
 pub const UNITS: &str = "/etc/systemd/system/";
 
 /// `after` names the units that start first.
@@ -31,4 +36,38 @@ fn add(setup: &mut Setup<'_>, description: &str, after: &str, env_file: &str, ar
         "arguments": arguments,
     });
     setup.settings_file(format!("{UNITS}{name}.service"), Output::public(templates::render("unit", &values)));
+}
+
+/// What kubeadm expects of the packages. The drop-in has the name of theirs, and so hides one that is left over.
+pub fn in_place_of_kubelet_package(setup: &mut Setup<'_>) {
+    let values = json!({
+        "description": "Kubernetes node agent",
+        "after": "containerd.service",
+        "version": "any",
+        "env_file": "",
+        "program": "kubelet",
+        "arguments": [],
+    });
+    setup.file(KUBELET_UNIT, Output::public(templates::render("unit", &values)));
+    let drop_in = Output::public(templates::render("kubeadm-kubelet", &json!({})));
+    setup.file(KUBELET_DROP_IN, drop_in);
+}
+
+/// Runs a script at every boot. `order` has more lines for the `[Unit]` section.
+pub fn once(setup: &mut Setup<'_>, description: &str, order: &[&str], script: &str) {
+    let values = json!({ "description": description, "order": order, "script": script, "at_boot": true });
+    let path = format!("{UNITS}{}.service", setup.service.name);
+    setup.settings_file(path, Output::public(templates::render("once", &values)));
+}
+
+/// The unit that a file is, or is a drop-in of, as `Service::name` would have it.
+pub fn unit_of(path: &str) -> Option<&str> {
+    let folders = ["/etc", "/run", "/lib", "/usr/lib", "/usr/local/lib"];
+    let rest =
+        folders.iter().find_map(|folder| path.strip_prefix(folder)?.strip_prefix("/systemd/system/"))?;
+    let unit = match rest.split_once('/') {
+        Some((folder, _)) => folder.strip_suffix(".d")?,
+        None => rest,
+    };
+    Some(unit.strip_suffix(".service").unwrap_or(unit))
 }

@@ -7,7 +7,10 @@ use std::net::{IpAddr, SocketAddr};
 use serde::{Deserialize, Serialize};
 use time::Duration;
 
-use super::{Address, AutoscaledPool, CaKeys, Endpoint, Network, Pki, Settings, SpecText};
+use super::{
+    Address, AutoscaledPool, Backup, Balancer, CaKeys, Containerd, Endpoint, Floating, Network, Pki,
+};
+use super::{Plugin, ProgramSource, Registry, Settings, SpecText};
 use crate::cluster::keys::Authority;
 use crate::cluster::named::named;
 use crate::release::{Etcd, Kubernetes, Program};
@@ -25,6 +28,15 @@ pub struct Cluster {
     /// From the preset. The only paths that a caller without credentials may ask for; none means no such limit.
     pub anonymous_paths: Vec<String>,
     pub network: Network,
+    pub plugin: Plugin,
+    pub balancer: Balancer,
+    pub prepares_hosts: bool,
+    /// None where the runtime is the user's own business.
+    pub containerd: Option<Containerd>,
+    /// Likewise.
+    pub programs: Option<ProgramSource>,
+    pub registry: Registry,
+    pub backup: Option<Backup>,
     /// When absent, the lock decides.
     pub etcd_version: Option<Etcd>,
     pub etcd_token: Option<String>,
@@ -32,6 +44,8 @@ pub struct Cluster {
     pub extra_sans: BTreeSet<Address>,
     pub oidc: Option<Oidc>,
     pub has_proxy: bool,
+    /// Otherwise `has_proxy` follows from the plugin.
+    pub is_proxy_stated: bool,
     pub has_dns: bool,
     pub dns_image: Option<String>,
     /// For every host: the preset's settings, then the spec's.
@@ -88,13 +102,25 @@ impl Cluster {
         SocketAddr::new(host.address, self.api_port)
     }
 
-    /// Whether the endpoint is something other than the only apiserver's own address.
+    pub fn floating(&self) -> Option<&Floating> {
+        if let Balancer::Keepalived(floating) = &self.balancer { Some(floating) } else { None }
+    }
+
+    /// Whether CoreDNS's second pod waits for a second node, and does not join the first on its node.
+    pub fn spreads_dns(&self) -> bool {
+        self.has_dns
+            && (self.prepares_hosts || self.plugin != Plugin::None)
+            && self.hosts.iter().filter(|host| host.runs(Program::Kubelet)).nth(1).is_some()
+    }
+
+    /// Whether the endpoint is a machine outside the cluster.
     pub fn has_balancer(&self) -> bool {
         let is_direct = |host: &Host| match &self.endpoint.host {
             Address::Name(name) => *name == host.name,
             Address::Ip(ip) => host.addresses.contains(ip),
         };
-        self.endpoint.port != self.api_port || !self.hosts_with(Role::ControlPlane).all(is_direct)
+        self.floating().is_none()
+            && (self.endpoint.port != self.api_port || !self.hosts_with(Role::ControlPlane).all(is_direct))
     }
 
     /// The parts of `kubeadm init` that would install what the spec turns off.
@@ -147,6 +173,8 @@ pub struct Host {
     pub labels: BTreeMap<String, String>,
     /// A control plane that is no worker has the role taint too.
     pub taints: BTreeSet<Taint>,
+    /// See `Cluster::pod_slices`.
+    pub pod_slice: Option<u16>,
     pub etcd_name: String,
     pub etcd_data_dir: String,
     /// Its pool's, then its own.

@@ -28,6 +28,8 @@ const KEYS: &[Key] = &[
         .required("`addresses = [\"192.0.2.11\"]`")
         .about("Its IP addresses. Other hosts dial the first one of the primary family."),
     Key::new("pool", Kind::Text).about("The pool whose settings it takes."),
+    Key::new("pod_slice", Kind::Integer(0, 65535))
+        .about("Under the bridge plugin, which slice of the pod range it gets. By default, by the end of its address."),
     traits::ROLES,
     traits::LABELS,
     traits::TAINTS,
@@ -47,6 +49,7 @@ pub struct StatedHost {
     addresses: Vec<At<IpAddr>>,
     labels: BTreeMap<String, String>,
     taints: BTreeSet<Taint>,
+    pod_slice: Option<u16>,
     etcd_name: At<String>,
     etcd_data_dir: String,
     settings: BTreeMap<Program, Settings>,
@@ -136,8 +139,13 @@ fn read_host(name: &str, value: &Value<'_>, shared: &Shared<'_>) -> Option<State
         copied.update(|bytes| bytes + pool.size);
         traits = traits.over(Some(&pool.traits).filter(|_| copied.get() <= MAX_POOL_BYTES)?, runs);
     }
+    let pod_slice = table.read("pod_slice", |value| {
+        let number = u16::try_from(value.integer()?).ok();
+        number.or_else(|| value.reject("no pod range has this slice", "use a number from 0 to 65535"))
+    });
     let name = name?;
     Some(StatedHost {
+        pod_slice,
         etcd_name: traits.etcd_name.unwrap_or_else(|| name.clone()),
         etcd_data_dir: traits.etcd_data_dir.unwrap_or_else(|| DEFAULT_DATA_DIR.into()),
         name,
@@ -161,7 +169,7 @@ fn dotted_name(value: &Value<'_>) -> Option<String> {
     (!parts.is_empty()).then(|| parts.join("."))
 }
 
-fn host_address(text: &str) -> Result<IpAddr, Refusal> {
+pub fn host_address(text: &str) -> Result<IpAddr, Refusal> {
     let ip = values::ip(text)?;
     let is_local = match ip {
         IpAddr::V4(ip) => ip.is_link_local() || ip.is_broadcast(),
@@ -233,6 +241,7 @@ pub fn finish(
         roles: host.roles,
         labels: host.labels,
         taints: host.taints,
+        pod_slice: host.pod_slice,
         etcd_name: host.etcd_name.value,
         etcd_data_dir: host.etcd_data_dir,
         settings: host.settings,

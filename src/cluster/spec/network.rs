@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::hosts::StatedHost;
 use super::installer::Installer;
 use super::tree::{At, Key, Kind, SpecReader, Table, Value};
-use super::{Settings, values};
+use super::{Plugin, Settings, values};
 use crate::base::{Place, Refusal, refuse};
 use crate::release::{Kubernetes, Program};
 
@@ -81,6 +81,9 @@ pub const KEYS: &[Key] = &[
     Key::new("dns_domain", Kind::Text).default("cluster.local").about("The cluster's DNS domain."),
     Key::new("cluster_dns", Kind::Text)
         .about("The DNS address that pods are given. By default the tenth service address."),
+    Key::new("plugin", Kind::Choice(|| Plugin::ALL.map(Plugin::name).into()))
+        .default("none")
+        .about("The pod network. bridge needs nothing further; the others get Helm values."),
 ];
 
 pub fn read(table: Table<'_>, installer: &Installer) -> Option<StatedNetwork> {
@@ -257,10 +260,7 @@ impl StatedNetwork {
         }
         let nodes = hosts.iter().filter(|host| host.runs(Program::Kubelet)).count();
         for At { value: range, place } in &self.pods {
-            let (family, default) = if is_ipv6(range) { ("ipv6", 64) } else { ("ipv4", 24) };
-            let flag = format!("node-cidr-mask-size-{family}");
-            let mask = arg(&flag).or_else(|| arg("node-cidr-mask-size")).and_then(|mask| mask.parse().ok());
-            let mask: u8 = mask.unwrap_or(default);
+            let (mask, flag) = node_mask(*range, settings);
             let help = format!("change `network.pods`, or set `{flag}` in `controller_manager.args`");
             let fault = match mask.checked_sub(range.prefix_len()) {
                 None => format!("is smaller than the /{mask} that each node is given"),
@@ -275,6 +275,15 @@ impl StatedNetwork {
             reader.error(place, format!("the pod range {range} {fault}"), help);
         }
     }
+}
+
+/// The prefix length of each node's slice, and the controller manager's flag that sets it.
+pub fn node_mask(range: IpNet, settings: &BTreeMap<Program, Settings>) -> (u8, String) {
+    let arg = |name: &str| settings.get(&Program::ControllerManager)?.args.get(name)?.first();
+    let (family, default) = if is_ipv6(&range) { ("ipv6", 64) } else { ("ipv4", 24) };
+    let flag = format!("node-cidr-mask-size-{family}");
+    let mask = arg(&flag).or_else(|| arg("node-cidr-mask-size")).and_then(|mask| mask.parse().ok());
+    (mask.unwrap_or(default), flag)
 }
 
 fn is_ipv6(range: &IpNet) -> bool {

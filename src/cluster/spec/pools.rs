@@ -156,6 +156,7 @@ pub fn autoscaled(pools: Pools, is_ipv6: bool) -> Vec<AutoscaledPool> {
     let finish = |(name, pool): (String, StatedPool)| {
         let traits = Traits::default().over(&pool.traits, |program| Role::Worker.runs(program));
         let machine = Host {
+            pod_slice: None,
             name: AutoscaledPool::machine_name(&name),
             address,
             node_addresses: Vec::new(),

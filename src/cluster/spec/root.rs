@@ -7,7 +7,10 @@ use super::installer::Installer;
 use super::settings::{self, ARGS, CONFIG, FILES, Scope};
 use super::tree::{At, Key, Kind, Table, Value};
 use super::{Address, Cluster, Endpoint, Host, Install, Role, Settings, SpecText, table_name};
-use super::{access, include, network, pki, pools, preset, ssh, values, versions};
+use super::{
+    Containerd, Plugin, ProgramSource, access, backup, balancer, include, network, pki, plugin, pools, preset,
+};
+use super::{programs, runtime, ssh, values, versions};
 use crate::release::{Kubernetes, Program};
 
 const SCHEMA_VERSION: i64 = 1;
@@ -31,6 +34,12 @@ const KEYS: &[Key] = &[
     Key::new("proxy", Kind::Table(PROXY)).about("Settings for every kube-proxy."),
     Key::new("network", Kind::Table(network::KEYS))
         .about("Address ranges. The first service range decides the primary family."),
+    Key::new("balancer", Kind::Table(balancer::KEYS)).about("What answers at the endpoint."),
+    Key::new("system", Kind::Table(runtime::SYSTEM)).about("The hosts' operating system."),
+    Key::new("containerd", Kind::Table(runtime::CONTAINERD))
+        .about("With this table or `system.prepare`, containerd's whole config is rendered."),
+    Key::new("programs", Kind::Table(programs::KEYS)).about("Where the hosts get etcd and Kubernetes."),
+    Key::new("registry", Kind::Table(runtime::REGISTRY)).about("Where the nodes get images."),
     Key::new("pools", Kind::Map(&pools::POOL)).about("What several hosts share, by pool name."),
     Key::new("hosts", Kind::Map(&hosts::HOST))
         .required("a host: `[hosts.cp1]`, then `addresses = [\"192.0.2.11\"]`")
@@ -66,6 +75,8 @@ const ETCD: &[Key] = &[
         .example("3.5.16")
         .about("By default kubeadm's pairing at the first render, then pinned in the lock."),
     Key::new("token", Kind::Text).about("The initial cluster token. By default unique to the cluster."),
+    Key::new("backup", Kind::Table(backup::KEYS))
+        .about("With this table, each member takes snapshots on a timer."),
     ARGS,
     FILES,
 ];
@@ -81,9 +92,9 @@ const APISERVER: &[Key] = &[
 ];
 
 const PROXY: &[Key] = &[
-    Key::new("enabled", Kind::Boolean)
-        .default("true")
-        .about("Set to false for a network plugin that replaces kube-proxy."),
+    Key::new("enabled", Kind::Boolean).default("true").about(
+        "Set to false for a network plugin that replaces kube-proxy. With cilium, false is the default.",
+    ),
     ARGS,
     CONFIG,
     FILES,
@@ -117,7 +128,15 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
         installer.needs(value, Kubernetes::has_oidc_prefixes, what)?;
         access::oidc(value)
     });
-    let has_proxy = tables[&Program::Proxy].read_or_default("enabled", |value| value.boolean());
+    let backup = etcd.read("backup", |value| {
+        backup::read(value, etcd_version.or(kubernetes.map(Kubernetes::default_etcd)))
+    });
+    let (network, proxy) = (root.table("network"), &tables[&Program::Proxy]);
+    let stated_plugin = network.get("plugin");
+    let plugin = network.read_or_default("plugin", |value| value.choice(&Plugin::ALL, Plugin::name));
+    let is_proxy_stated = proxy.get("enabled").is_some();
+    let has_proxy = proxy.read_or_default("enabled", |value| value.boolean())
+        && (plugin != Plugin::Cilium || is_proxy_stated);
 
     let scope = Scope { installer: &installer, etcd: etcd_version, preset: &preset, is_host: false };
     let mut settings = preset.settings.clone();
@@ -125,7 +144,7 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
         settings.entry(program).or_default().overlay(&settings::read(&table, program, &scope));
     }
 
-    let network = network::read(root.table("network"), &installer);
+    let network = network::read(network, &installer);
     let of_host = Scope { is_host: true, ..scope };
     let pools = root.get("pools").map(|value| pools::read(&value, &of_host)).unwrap_or_default();
     let hosts = root.read("hosts", |value| hosts::read(value, &pools, &of_host));
@@ -139,6 +158,16 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
         installer.needs_systemd(value, "kubeadm chooses the CoreDNS image")?;
         value.parse(|text| values::plain_name(text, "-_./:@"))
     });
+    let prepares_hosts = runtime::prepares(root.table("system"), &installer);
+    let containerd = root.read("containerd", |value| runtime::containerd(value, &installer));
+    let containerd = containerd.or_else(|| prepares_hosts.then(Containerd::default));
+    let registry = runtime::registry(root.table("registry"), containerd.is_some());
+    let (programs, balancer) =
+        (programs::read(root.table("programs")), balancer::read(root.table("balancer")));
+    if prepares_hosts && programs.is_none() && containerd.as_ref().is_some_and(|one| one.version.is_some()) {
+        let help = "set `programs.source`, or remove `version` to get the distribution's";
+        root.get("containerd")?.key_error("nothing would install this version of containerd", help);
+    }
     let pki = pki::read(root.table("pki"), &installer);
     let ssh = ssh::read(root.table("ssh"));
     let users = root.get("users").map(|value| access::users(&value)).unwrap_or_default();
@@ -157,7 +186,11 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
     let hosts =
         Vec::from_iter(hosts.into_iter().map(|host| hosts::finish(reader, host, &network, kubernetes)));
     let hosts: Vec<Host> = hosts.into_iter().collect::<Option<_>>()?;
-    let endpoint = match endpoint? {
+    let endpoint = endpoint?;
+    let around =
+        balancer::Surroundings { endpoint: endpoint.as_ref(), api_port, network: &network, hosts: &hosts };
+    let balancer = balancer?.finish(reader, &around)?;
+    let endpoint = match endpoint {
         Some(stated) => stated.value,
         None => {
             let only = hosts.iter().find(|host| host.has(Role::ControlPlane))?;
@@ -165,7 +198,7 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
         }
     };
     let autoscaled = pools::autoscaled(pools, network.families().next()?);
-    Some(Cluster {
+    let cluster = Cluster {
         name: name?,
         kubernetes: kubernetes?,
         endpoint,
@@ -173,12 +206,20 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
         install: installer.install,
         anonymous_paths: preset.anonymous_paths,
         network: network.finish(),
+        plugin,
+        balancer,
+        prepares_hosts,
+        containerd,
+        programs,
+        registry,
+        backup,
         etcd_version,
         etcd_token,
         pki,
         extra_sans: extra_sans.into_iter().flatten().collect(),
         oidc,
         has_proxy,
+        is_proxy_stated,
         has_dns,
         dns_image,
         settings,
@@ -188,7 +229,13 @@ pub fn read(root: Table<'_>) -> Option<Cluster> {
         bindings,
         source: SpecText::default(),
         ssh,
-    })
+    };
+    if let (Some(ProgramSource::Folder(_)), Some(pool)) = (&cluster.programs, cluster.autoscaled.first()) {
+        let message = format!("the machines of the pool {} cannot reach a folder here", pool.name);
+        root.get("programs")?.key_error(message, "serve the folder over HTTP, and give its URL as `source`");
+    }
+    stated_plugin.map_or(Some(()), |stated| plugin::check(&stated, &cluster))?;
+    Some(cluster)
 }
 
 fn check_schema(value: &Value<'_>) -> Option<()> {

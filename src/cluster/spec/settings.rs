@@ -35,6 +35,22 @@ impl Settings {
         self.args.get(name)?.last().map(String::as_str)
     }
 
+    /// Of a setting that is both a flag and a field of the config. The flag wins.
+    pub fn word(&self, flag: &str, field: &str) -> Option<&str> {
+        self.flag(flag).or_else(|| self.config.get(field)?.as_str())
+    }
+
+    /// Likewise.
+    pub fn switch(&self, flag: &str, field: &str) -> Option<bool> {
+        self.flag(flag).map(|value| value == "true").or_else(|| self.config.get(field)?.as_bool())
+    }
+
+    /// Of a kubelet's settings.
+    pub fn kubelet_port(&self) -> u16 {
+        let in_config = || u16::try_from(self.config.get("port")?.as_u64()?).ok();
+        self.flag("port").and_then(|port| port.parse().ok()).or_else(in_config).unwrap_or(10250)
+    }
+
     pub fn overlay(&mut self, other: &Self) {
         self.args.extend(other.args.clone());
         self.files.extend(other.files.clone());
@@ -85,8 +101,9 @@ pub struct Scope<'a> {
 /// Reads those of `ARGS`, `CONFIG` and `FILES` that the table declares.
 pub fn read(table: &Table<'_>, program: Program, scope: &Scope<'_>) -> Settings {
     let get = |key: Key| table.declares(key.name).then(|| table.get(key.name)).flatten();
-    let config =
-        |value: Value<'_>| can_deliver_config(&value, program, scope).map(|()| fields(&value, "", program));
+    let config = |value: Value<'_>| {
+        can_deliver_config(&value, program, scope).map(|()| fields(&value, "", Some(program)))
+    };
     Settings {
         args: get(ARGS).and_then(|value| args::read(&value, program, scope)).unwrap_or_default(),
         config: get(CONFIG).and_then(config).unwrap_or_default(),
@@ -116,10 +133,17 @@ fn can_deliver_config(value: &Value<'_>, program: Program, scope: &Scope<'_>) ->
     }
 }
 
-fn fields(value: &Value<'_>, prefix: &str, program: Program) -> Map<String, Json> {
+/// A config of which no field is reserved.
+pub fn free_fields(value: &Value<'_>) -> Map<String, Json> {
+    fields(value, "", None)
+}
+
+fn fields(value: &Value<'_>, prefix: &str, program: Option<Program>) -> Map<String, Json> {
     let field = |(key, value): (&str, Value<'_>)| {
         let path = format!("{prefix}{key}");
-        if let Some(help) = reserved::field(program, &path, value.raw().is_table()) {
+        if let Some(program) = program
+            && let Some(help) = reserved::field(program, &path, value.raw().is_table())
+        {
             value.key_error(format!("`{path}` of {program} is derived from the spec"), help);
             return None;
         }
@@ -128,7 +152,7 @@ fn fields(value: &Value<'_>, prefix: &str, program: Program) -> Map<String, Json
     value.entries().into_iter().filter_map(field).collect()
 }
 
-fn json(value: &Value<'_>, prefix: &str, program: Program) -> Option<Json> {
+fn json(value: &Value<'_>, prefix: &str, program: Option<Program>) -> Option<Json> {
     match value.raw() {
         DeValue::String(_) => value.text().map(Json::from),
         DeValue::Integer(_) => value.integer().map(Json::from),

@@ -161,6 +161,30 @@ pub fn lifetime(text: &str) -> Result<Duration, Refusal> {
     }
 }
 
+pub fn last_byte(address: IpAddr) -> u8 {
+    match address {
+        IpAddr::V4(ip) => ip.octets()[3],
+        IpAddr::V6(ip) => ip.octets()[15],
+    }
+}
+
+/// Without its last slash. It holds nothing that a shell, TOML or a log would mind, so no password either.
+pub fn web_url(text: &str) -> Result<String, Refusal> {
+    let url = text.trim().trim_end_matches('/');
+    let is_plain = |rest: &str| {
+        !rest.is_empty() && rest.chars().all(|c| c.is_ascii_alphanumeric() || "-._~/:[]%+".contains(c))
+    };
+    match url.split_once("://").map(|(scheme, rest)| (scheme.to_ascii_lowercase(), rest)) {
+        Some((scheme, rest)) if matches!(&*scheme, "http" | "https") && is_plain(rest) => {
+            Ok(format!("{scheme}://{rest}"))
+        }
+        _ => refuse(
+            "this is not a plain URL",
+            "write one like \"https://mirror.example.test/path\", without a password or a query",
+        ),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

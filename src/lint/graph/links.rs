@@ -28,6 +28,8 @@ pub struct Link {
     pub to: End,
     pub identity: Option<String>,
     pub state: State,
+    /// That it dials, where the files show what listens there.
+    pub port: Option<u16>,
 }
 
 /// One link for each pair of ends, ordered by caller, and as bad as the worst connection between them.
@@ -35,8 +37,8 @@ pub fn of(cluster: &Cluster, now: Option<OffsetDateTime>) -> Vec<Link> {
     let indexes: HashMap<_, _> = cluster.hosts.iter().map(ptr::from_ref).zip(0..).collect();
     let index = |host: &Host| indexes.get(&ptr::from_ref(host)).copied();
     let mut links = BTreeMap::new();
-    let mut add = |from: End, to: End, identity: Option<String>, state: State| {
-        let (known, worst) = links.entry((from, to)).or_insert((None, state));
+    let mut add = |from: End, to: End, identity: Option<String>, state: State, port: Option<u16>| {
+        let (known, worst, _) = links.entry((from, to)).or_insert((None, state, port));
         *worst = state.max(*worst);
         *known = known.take().or(identity);
     };
@@ -66,20 +68,24 @@ pub fn of(cluster: &Cluster, now: Option<OffsetDateTime>) -> Vec<Link> {
         let identity = user.filter(|user| !user.is_empty()).cloned();
         let running = connection.server.as_ref().map(|server| server.running);
         let server = running.map(|running| End::new(index(running.host), running.program));
+        let port = connection.server.as_ref().map(|server| server.listener.port);
         let failed_question = connection.failure().map(Failure::question);
         match server {
             _ if dial.purpose == Purpose::FrontProxy => {
-                add(from, End::new(None, "aggregated APIs"), identity, state)
+                add(from, End::new(None, "aggregated APIs"), identity, state, None)
             }
-            _ if failed_question == Some(1) => add(from, address, None, state),
+            _ if failed_question == Some(1) => add(from, address, None, state, None),
             Some(server) if connection.balanced => {
-                add(from, address.clone(), identity, state);
+                add(from, address.clone(), identity, state, None);
                 // One caller's credentials are not the fault of the way from the balancer to a server.
                 let is_about_the_caller = matches!(failed_question, Some(4 | 5));
-                add(address, server, None, if is_about_the_caller { State::Works } else { state });
+                add(address, server, None, if is_about_the_caller { State::Works } else { state }, port);
             }
-            server => add(from, server.unwrap_or(address), identity, state),
+            server => add(from, server.unwrap_or(address), identity, state, port),
         }
     }
-    links.into_iter().map(|((from, to), (identity, state))| Link { from, to, identity, state }).collect()
+    links
+        .into_iter()
+        .map(|((from, to), (identity, state, port))| Link { from, to, identity, state, port })
+        .collect()
 }

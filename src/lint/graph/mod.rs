@@ -20,6 +20,8 @@ pub struct Graph {
     groups: Vec<Group>,
     nodes: Vec<Node>,
     edges: Vec<Edge>,
+    /// By port and the program that listens there: who calls it from another machine.
+    pub openings: BTreeMap<(u16, String), BTreeSet<String>>,
 }
 
 /// A host or a pool of them. What is on no host has no title.
@@ -77,6 +79,14 @@ impl Graph {
         let clusters = lint::model(files, options).clusters;
         for cluster in &clusters {
             let mut links = links::of(cluster, options.now);
+            for link in links.iter().filter(|link| link.from.host != link.to.host) {
+                let Some(port) = link.port else { continue };
+                graph
+                    .openings
+                    .entry((port, link.to.name.clone()))
+                    .or_default()
+                    .insert(link.from.name.clone());
+            }
             let pools = pools(cluster, &links, left_out);
             let is_drawn = |end: &End| end.host.is_none_or(|host| pools.contains_key(&host));
             links.retain(|link| is_drawn(&link.from) && is_drawn(&link.to));
@@ -183,7 +193,7 @@ type Pools = BTreeMap<usize, usize>;
 
 fn pools(cluster: &Cluster, links: &[Link], left_out: &HashMap<&str, usize>) -> Pools {
     let mut traits = vec![Vec::new(); cluster.hosts.len()];
-    for Link { from, to, identity, state } in links {
+    for Link { from, to, identity, state, .. } in links {
         for host in from.host.into_iter().chain(to.host) {
             let ends = [from, to]
                 .map(|end| (end.host.filter(|&other| other != host), end.host.is_some(), &end.name));

@@ -2,6 +2,7 @@
 
 mod drift;
 mod hosts;
+mod machines;
 mod members;
 mod refusals;
 

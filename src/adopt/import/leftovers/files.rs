@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{Sides, documents_in, in_full};
+use crate::adopt::import::surroundings::CONTAINERD_CONFIG;
 use crate::adopt::import::survey::{OldMachine, kubeadm_documents, text};
 use crate::base::x509::Pem;
 use crate::base::{File, Node};
@@ -25,7 +26,7 @@ pub fn name(sides: &Sides<'_>, machine: &OldMachine<'_>, store: &Store) {
             continue;
         }
         match (sides.rendered.files.get(&host_file(&machine.name, &path)), path.rsplit_once('/')) {
-            (Some(new), _) if *file.bytes == *new.bytes || is_issued(file) => {}
+            (Some(new), _) if *file.bytes == *new.bytes || is_issued(file) || path == CONTAINERD_CONFIG => {}
             (Some(_), _) => replaced.push(path),
             (None, Some((folder, name))) if !is_key_of_a_ca(file, store) => {
                 staying.entry(format!("{folder}/")).or_default().push(name.to_owned());

@@ -49,7 +49,7 @@ impl<'a> Sides<'a> {
 }
 
 /// Empty for a file that is absent or no YAML.
-fn documents_in(file: Option<File<'_>>) -> Vec<Node> {
+pub fn documents_in(file: Option<File<'_>>) -> Vec<Node> {
     file.and_then(|file| documents(file.path, file.text()?).ok()).unwrap_or_default()
 }
 

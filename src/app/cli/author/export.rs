@@ -110,6 +110,13 @@ impl Arguments {
         drop(task);
         writeln!(stdout(), "Wrote {} to {}.", count(files.len(), "file"), folder.display())?;
         report_leftovers(&leftovers.removed, &leftovers.kept)?;
+        let fetches = matches!(self.form, Form::CloudInit) && project.programs_folder().is_none();
+        if !fetches && (project.cluster.prepares_hosts || project.cluster.programs.is_some()) {
+            writeln!(
+                stderr(),
+                "warning: this export brings no programs or images; `apply` does, and the rendered README has the steps"
+            )?;
+        }
         let shown = folder.to_string_lossy();
         let shown = shell_word(&shown);
         match self.form {

@@ -11,13 +11,13 @@ use crate::app::cli::terminal::{stderr, stdout};
 use crate::app::report::text;
 use crate::base::quote::shell_word;
 use crate::base::{FileSet, refuse};
-use crate::cluster::spec::{self, FirstSpec, Role};
+use crate::cluster::spec::{self, FirstSpec, Plugin, Role};
 
 /// Write a short commented spec from a list of hosts
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  clustergen init --control-plane cp1=192.0.2.11 --worker w1=192.0.2.31\n  \
-clustergen init --name prod --endpoint api.example.test:6443 \\\n    \
+clustergen init --endpoint 192.0.2.10 \\\n    \
 --control-plane cp1=192.0.2.11 --control-plane cp2=192.0.2.12 --control-plane cp3=192.0.2.13"
 )]
 pub struct Arguments {
@@ -39,9 +39,21 @@ pub struct Arguments {
     /// The Kubernetes release [default: the newest that clustergen knows]
     #[arg(long, value_name = "VERSION")]
     kubernetes: Option<String>,
-    /// The load balancer in front of the apiservers; needed with several control planes
-    #[arg(long, value_name = "HOST:PORT")]
+    /// The etcd release [default: the one that suits Kubernetes]
+    #[arg(long, value_name = "VERSION")]
+    etcd_version: Option<String>,
+    /// Where clients reach the apiservers; needed with several control planes
+    #[arg(long, value_name = "HOST[:PORT]")]
     endpoint: Option<String>,
+    /// What answers there [default: keepalived for an address that is no host's, unless its port is 6443]
+    #[arg(long, value_parser = ["keepalived", "external"])]
+    balancer: Option<String>,
+    /// Where the hosts get etcd and Kubernetes: `upstream`, a mirror's URL, or a folder
+    #[arg(long, value_name = "SOURCE", default_value = "upstream")]
+    programs: String,
+    /// The pod network
+    #[arg(long, default_value = "bridge", value_parser = Plugin::ALL.map(Plugin::name))]
+    plugin: String,
     /// Who starts the control plane and the kubelets
     #[arg(long, default_value = "systemd", value_parser = ["systemd", "kubeadm"])]
     install: String,
@@ -55,6 +67,9 @@ fn host(text: &str) -> Result<(String, Vec<String>), &'static str> {
 impl Arguments {
     pub fn run(self) -> anyhow::Result<Verdict> {
         let mut first_spec = FirstSpec::new(self.name, self.kubernetes, self.endpoint, self.install);
+        (first_spec.balancer, first_spec.programs, first_spec.plugin) =
+            (self.balancer, self.programs, self.plugin);
+        first_spec.etcd = self.etcd_version;
         for (role, hosts) in
             [(Role::ControlPlane, self.control_plane), (Role::Etcd, self.etcd), (Role::Worker, self.worker)]
         {

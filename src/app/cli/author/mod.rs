@@ -4,6 +4,7 @@ mod certs;
 mod check;
 mod collect;
 mod diff;
+mod downloads;
 mod export;
 mod export_pool;
 mod import;
@@ -32,6 +33,7 @@ pub enum Command {
     )]
     Certs(certs::Command),
     Export(export::Arguments),
+    Downloads(downloads::Arguments),
     /// Print the spec's JSON Schema, for editors
     #[command(after_help = "Example:\n  clustergen schema > spec.schema.json")]
     Schema,
@@ -47,6 +49,7 @@ impl Command {
             Self::Diff(arguments) => arguments.run(),
             Self::Certs(command) => command.run(),
             Self::Export(arguments) => arguments.run(),
+            Self::Downloads(arguments) => arguments.run(),
             Self::Schema => {
                 anstream::stdout().write_all(crate::cluster::spec::json_schema().as_bytes())?;
                 Ok(Verdict::Fine)

@@ -20,7 +20,7 @@ pub fn print_report(project: &Project, proposal: &Proposal<'_>, format: Format) 
         let readme = project.out.join("README.md");
         writeln!(
             stdout(),
-            "To start the cluster, prepare the hosts as {} says, and run `clustergen apply`.",
+            "To start the cluster, run `clustergen apply`. {} has what the hosts need, and the steps.",
             readme.display()
         )?;
     } else if !report.steps.is_empty() {

@@ -104,6 +104,9 @@ impl Run<'_> {
         let (began, mut prepare) = (Instant::now(), Some(prepare));
         loop {
             self.show(&found, &plan);
+            if let Some(Ok(folder)) = &self.fleet.folder {
+                plan.problems.extend(folder.problems(&plan.steps, &found));
+            }
             if self.manner.dry_run {
                 plan.problems.iter().for_each(|problem| {
                     self.say(&format!("Before it can be applied, on {}\n", printable(problem)))
@@ -113,11 +116,15 @@ impl Run<'_> {
             if !plan.problems.is_empty() {
                 let message =
                     format!("the hosts are not ready for this plan:\n  {}", plan.problems.join("\n  "));
-                return refuse(
-                    message,
-                    "clustergen installs no programs. To keep the versions that are there, put them in the spec as `cluster.kubernetes` \
-                     and `etcd.version`; before a first start, render that with --not-started",
-                );
+                let help = match self.wanted.cluster.programs {
+                    Some(_) => "mend these, and run it again. Nothing was changed",
+                    None => {
+                        "mend these, and run it again. With `programs.source` in the spec, `apply` installs the programs. \
+                         To keep the versions that are there, put them in the spec as `cluster.kubernetes` and \
+                         `etcd.version`; before a first start, render that with --not-started"
+                    }
+                };
+                return refuse(message, help);
             }
             let is_first = prepare.is_some();
             if is_first && plan.steps.iter().any(Step::has_work) && !self.manner.yes && !agrees()? {

@@ -7,7 +7,7 @@ mod status;
 
 use super::Verdict;
 use super::author::{SpecArguments, say_waiting};
-use crate::app::remote::Fleet;
+use crate::app::remote::{Fleet, Folder};
 use crate::app::workspace::KeyWork;
 use crate::cluster::live::Wanted;
 use crate::cluster::lock::Liveness;
@@ -39,5 +39,7 @@ fn with_last_render(
     let proposal = source.propose(&project, Liveness::Unstated, KeyWork::None)?;
     let wanted = proposal.wanted()?;
     drop(reservation);
-    work(wanted, Fleet::of(wanted.cluster))
+    let mut fleet = Fleet::of(wanted.cluster);
+    fleet.folder = project.programs_folder().map(Folder::open);
+    work(wanted, fleet)
 }

@@ -75,6 +75,12 @@ impl Proposal<'_> {
                 ),
             });
         }
+        if let Some(folder) = self.project.programs_folder().filter(|folder| !folder.is_dir()) {
+            report.notes.push(format!(
+                "`programs.source` names the folder {}, which is not there. `clustergen downloads` lists what it must hold.",
+                folder.display()
+            ));
+        }
         for secret in Secret::ALL.into_iter().filter(|secret| self.lock.stage(*secret) != Stage::NotStarted) {
             let stage = self.lock.stage(secret);
             let next = format!("clustergen certs rotate {secret} --to {}", stage.next());

@@ -3,6 +3,7 @@
 mod etcd;
 mod kubeadm;
 mod kubectl;
+mod supply;
 
 pub use etcd::RESTORED_SNAPSHOT;
 
@@ -67,6 +68,26 @@ impl Action {
                 format!("systemctl {verb} {}", units.join(" "))
             }
             Self::StopIfThere(unit) => format!("systemctl stop {unit} || true"),
+            Self::RestartIfRunning(unit) => {
+                format!(
+                    "! systemctl is-active --quiet {0} || {{ systemctl restart {0} && sleep 2 && systemctl is-active {0}; }}",
+                    shell_word(unit)
+                )
+            }
+            Self::DropCheckpoint { path, policy } => {
+                let (path, policy) = (shell_word(path), format!("\"policyName\":\"{policy}\""));
+                let is_stale = format!("grep -qsvF {} \"$f\"", shell_word(&policy));
+                format!(
+                    "(f={path}; rm -f \"$f.old\"; ! {is_stale} || {{ systemctl stop kubelet && mv \"$f\" \"$f.old\"; }})"
+                )
+            }
+            Self::PutCheckpointBack(path) => {
+                format!(
+                    "[ ! -e {0}.old ] || {{ systemctl stop kubelet && mv {0}.old {0}; }}",
+                    shell_word(path)
+                )
+            }
+            Self::Supply(action) => action.command(),
             Self::BeginShutdown(unit, seconds) => {
                 format!(
                     "! systemctl is-active --quiet {unit} || {{ systemctl kill {unit}; sleep {seconds}; }}"

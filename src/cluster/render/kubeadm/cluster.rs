@@ -66,6 +66,9 @@ fn cluster_configuration<'a>(inputs: Inputs<'a>, setup: &impl Fn(&'static Servic
         "controllerManager": component(&setup(CONTROLLER_MANAGER)),
         "scheduler": component(&setup(SCHEDULER)),
     });
+    if let Some(repository) = &cluster.registry.images {
+        document["imageRepository"] = json!(repository);
+    }
     if !cluster.extra_sans.is_empty() {
         document["apiServer"]["certSANs"] = cluster.extra_sans.iter().map(ToString::to_string).collect();
     }

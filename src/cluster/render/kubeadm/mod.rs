@@ -84,7 +84,7 @@ fn describe<'a>(inputs: Inputs<'a>, host: &'a Host, setups: &mut [Setup<'a>]) {
 
 /// kubeadm shares one config among all hosts, so a host's own settings become patches.
 fn take_over<'a>(inputs: Inputs<'a>, host: &'a Host, setups: &mut [Setup<'a>]) {
-    let mut patches = Vec::new();
+    let mut patches = Vec::from_iter(patches::for_dns(inputs.cluster, host));
     for setup in setups.iter_mut().filter(|setup| !setup.service.is_unit(Install::Kubeadm)) {
         patches.extend(patches::file(setup));
         if setup.service == KUBELET {

@@ -4,16 +4,28 @@ use serde_json::{Value, json};
 
 use super::{PATCHES, mounts};
 use crate::base::quote;
-use crate::cluster::render::Output;
 use crate::cluster::render::services::SCHEDULER;
 use crate::cluster::render::setup::{Setup, yaml_file};
-use crate::cluster::spec::{Cluster, Host, Install, Settings};
+use crate::cluster::render::{Output, objects};
+use crate::cluster::spec::{Cluster, Host, Install, Role, Settings};
 use crate::release::Program;
 
 /// Whether kubeadm must be pointed at this host's patches.
 pub fn has_patches(cluster: &Cluster, host: &Host) -> bool {
     let moves = |program| host.runs(program) && moves_probes(cluster, host, program);
-    cluster.install == Install::Kubeadm && (host.has_kubeadm_patches() || Program::ALL.into_iter().any(moves))
+    cluster.install == Install::Kubeadm
+        && (host.has_kubeadm_patches() || patches_dns(cluster, host) || Program::ALL.into_iter().any(moves))
+}
+
+/// On every control plane, since the last one of an upgrade installs CoreDNS again.
+fn patches_dns(cluster: &Cluster, host: &Host) -> bool {
+    host.has(Role::ControlPlane) && cluster.spreads_dns() && cluster.kubernetes.kubeadm_patches_coredns()
+}
+
+pub fn for_dns(cluster: &Cluster, host: &Host) -> Option<(String, Output)> {
+    let patch = json!({ "spec": { "template": { "spec": { "affinity": objects::dns_apart(true) } } } });
+    patches_dns(cluster, host)
+        .then(|| (format!("{PATCHES}/corednsdeployment+strategic.yaml"), yaml_file(&patch)))
 }
 
 /// kubeadm aims its probes at the usual port and the shared address, and the kubelet kills a pod that fails them.

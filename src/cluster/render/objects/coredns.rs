@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rbac::{self, Subject};
-use crate::cluster::spec::Cluster;
+use crate::cluster::spec::{Cluster, Install};
 use crate::cluster::templates;
 use crate::release::Program;
 
@@ -57,11 +57,7 @@ fn deployment(cluster: &Cluster) -> Value {
     if release.has_taint_fields() {
         let tolerate = |key: &str| json!({ "key": key, "operator": "Exists" });
         pod["tolerations"] = json!([tolerate("CriticalAddonsOnly"), tolerate(release.control_plane_role())]);
-        let apart =
-            json!({ "labelSelector": { "matchLabels": labels() }, "topologyKey": "kubernetes.io/hostname" });
-        let preferred = json!([{ "weight": 100, "podAffinityTerm": apart }]);
-        pod["affinity"] =
-            json!({ "podAntiAffinity": { "preferredDuringSchedulingIgnoredDuringExecution": preferred } });
+        pod["affinity"] = apart(cluster.spreads_dns());
     }
     if release.has_priority_classes() {
         pod["priorityClassName"] = json!("system-cluster-critical");
@@ -69,7 +65,7 @@ fn deployment(cluster: &Cluster) -> Value {
     if release.has_seccomp_field() {
         pod["securityContext"] = json!({ "seccompProfile": { "type": "RuntimeDefault" } });
     }
-    json!({
+    let mut deployment = json!({
         "apiVersion": if release.has_apps_v1() { "apps/v1" } else { "extensions/v1beta1" },
         "kind": "Deployment",
         "metadata": metadata("coredns"),
@@ -78,13 +74,48 @@ fn deployment(cluster: &Cluster) -> Value {
             "selector": { "matchLabels": labels() },
             "template": { "metadata": { "labels": labels() }, "spec": pod },
         },
-    })
+    });
+    if cluster.spreads_dns() {
+        // With two nodes, a third pod has nowhere to go.
+        deployment["spec"]["strategy"] = json!({ "rollingUpdate": { "maxUnavailable": 1 } });
+    }
+    deployment
+}
+
+/// A mere preference puts both pods on the node that is ready first.
+pub fn apart(is_required: bool) -> Value {
+    let term =
+        json!({ "labelSelector": { "matchLabels": labels() }, "topologyKey": "kubernetes.io/hostname" });
+    let rule = if is_required {
+        json!({ "requiredDuringSchedulingIgnoredDuringExecution": [term] })
+    } else {
+        json!({ "preferredDuringSchedulingIgnoredDuringExecution": [{ "weight": 100, "podAffinityTerm": term }] })
+    };
+    json!({ "podAntiAffinity": rule })
+}
+
+/// In a registry of the user's, both installers look for it under kubeadm's name.
+pub fn image(cluster: &Cluster) -> String {
+    let (release, registry) = (cluster.kubernetes, &cluster.registry);
+    let version = match cluster.install {
+        Install::Kubeadm => release.kubeadm_pairing().coredns.unwrap_or(release.default_coredns()),
+        Install::Systemd => release.default_coredns(),
+    };
+    match (&cluster.dns_image, &registry.images) {
+        (Some(stated), _) => stated.clone(),
+        (_, None) if cluster.install == Install::Systemd => format!("coredns/coredns:{version}"),
+        _ if !release.kubeadm_nests_coredns() => registry.image(release, "coredns", &version.to_string()),
+        (_, Some(own)) if own != release.default_registry() => {
+            registry.image(release, "coredns", &format!("v{version}"))
+        }
+        _ => registry.image(release, "coredns/coredns", &format!("v{version}")),
+    }
 }
 
 fn container(cluster: &Cluster) -> Value {
     json!({
         "name": "coredns",
-        "image": cluster.dns_image.clone().unwrap_or_else(|| format!("coredns/coredns:{}", cluster.kubernetes.default_coredns())),
+        "image": image(cluster),
         "args": ["-conf", "/etc/coredns/Corefile"],
         "ports": ports("containerPort"),
         "resources": { "requests": { "cpu": "100m", "memory": "70Mi" }, "limits": { "memory": "170Mi" } },

@@ -7,6 +7,7 @@ mod rbac;
 
 use std::collections::BTreeSet;
 
+pub use coredns::{apart as dns_apart, image as dns_image};
 use serde_json::{Value, json};
 
 use crate::cluster::spec::{Cluster, Install};

@@ -8,7 +8,7 @@ use crate::cluster::keys::Authority;
 use crate::cluster::pki::Leaf;
 use crate::cluster::render::setup::Setup;
 use crate::cluster::render::{Output, systemd};
-use crate::cluster::spec::{CaKeys, Install, Settings};
+use crate::cluster::spec::{CaKeys, Install, Plugin, Settings};
 use crate::release::{Kubernetes, Program};
 
 pub const CONTROLLER_MANAGER: &Service = &Service {
@@ -55,7 +55,8 @@ fn controller_manager(setup: &mut Setup<'_>, _: &mut Settings) {
         setup.trust_flag("requestheader-client-ca-file", Authority::FrontProxy);
     }
     setup.flag("cluster-name", &cluster.name);
-    setup.flag("allocate-node-cidrs", true);
+    // The bridge's slices are the spec's, and a Node must not claim another.
+    setup.flag("allocate-node-cidrs", cluster.plugin != Plugin::Bridge);
     setup.flag("cluster-cidr", cluster.network.pod_ranges());
     setup.flag("service-cluster-ip-range", cluster.network.service_ranges());
     setup.trust_flag("root-ca-file", Authority::Cluster);

@@ -1,6 +1,6 @@
 //! etcd, with mutual TLS for peers and clients.
 
-use super::{Probe, Service, Start};
+use super::{Package, Probe, Service, Start};
 use crate::base::quote;
 use crate::cluster::keys::Authority;
 use crate::cluster::lock::State;
@@ -13,6 +13,7 @@ use crate::release::Program;
 pub const ETCD: &Service = &Service {
     runs_on: |on| on.host.runs(Program::Etcd),
     programs: &["etcd", "etcdctl"],
+    packages: |_| vec![Package::CURL],
     version: |_, locked| locked.etcd.version.to_string(),
     configure,
     unit,

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::{Probe, Service};
+use super::{Probe, Service, system};
 use crate::cluster::keys::Authority;
 use crate::cluster::pki::Leaf;
 use crate::cluster::render::registration::{LABELS_FLAG, TAINTS_FIELD, TAINTS_FLAG};
 use crate::cluster::render::setup::{Setup, joined};
 use crate::cluster::render::systemd;
-use crate::cluster::spec::{Settings, kubelet_may_set};
+use crate::cluster::spec::{Install, Settings, kubelet_may_set};
 use crate::release::Program;
 
 pub const KUBELET: &Service = &Service {
@@ -58,6 +58,14 @@ fn configure(setup: &mut Setup<'_>, _: &mut Settings) {
         kubelet_flags(setup, &ca, serving);
     }
     runtime(setup);
+    match cluster.install {
+        // kubeadm finds the real name servers by itself.
+        Install::Systemd if cluster.prepares_hosts => {
+            setup.configure(KUBELET_CONFIG, json!({ "resolvConf": system::RESOLV_CONF }))
+        }
+        Install::Kubeadm if cluster.programs.is_some() => systemd::in_place_of_kubelet_package(setup),
+        _ => {}
+    }
     if !host.taints.is_empty() && release.kubelet_config_has_taints() {
         setup.configure(KUBELET_CONFIG, json!({ TAINTS_FIELD: host.taints }));
     } else if !host.taints.is_empty() {

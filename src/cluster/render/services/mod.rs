@@ -3,17 +3,29 @@
 
 mod apiserver;
 mod authentication;
+mod backup;
+mod bridge;
+mod containerd;
 mod controllers;
+mod endpoint;
 mod etcd;
 mod kubelet;
+mod packages;
 mod proxy;
+mod system;
 
 pub use apiserver::{APISERVER, APISERVER_GRACE, ENCRYPTION_PATH};
 pub use authentication::{SERVICE_ACCOUNT_KEY, SERVICE_ACCOUNT_KEYS};
+pub use backup::{BACKUP, snapshots};
+pub use bridge::{BRIDGE, BRIDGE_CONFIG};
+pub use containerd::{CONTAINERD, version as containerd_version};
 pub use controllers::{CONTROLLER_MANAGER, SCHEDULER};
+pub use endpoint::{HAPROXY, KEEPALIVED, KEEPALIVED_CONFIG};
 pub use etcd::{ETCD, ETCD_ENV, ETCDCTL_ENV};
 pub use kubelet::{KUBELET, KUBELET_CONFIG, runtime_endpoint};
+pub use packages::Package;
 pub use proxy::PROXY;
+pub use system::{SYSTEM, kernel_settings};
 
 use super::Setup;
 use crate::cluster::lock::LockedCluster;
@@ -22,7 +34,20 @@ use crate::cluster::spec::{Cluster, Install, Settings};
 use crate::release::{Etcd, Program};
 
 /// In the order in which they start on a host.
-pub const ALL: &[&Service] = &[ETCD, APISERVER, CONTROLLER_MANAGER, SCHEDULER, KUBELET, PROXY];
+pub const ALL: &[&Service] = &[
+    SYSTEM,
+    CONTAINERD,
+    ETCD,
+    HAPROXY,
+    KEEPALIVED,
+    BRIDGE,
+    APISERVER,
+    CONTROLLER_MANAGER,
+    SCHEDULER,
+    KUBELET,
+    PROXY,
+    BACKUP,
+];
 
 /// kubeadm runs these as static pods.
 pub const CONTROL_PLANE: [&Service; 3] = [APISERVER, CONTROLLER_MANAGER, SCHEDULER];
@@ -35,6 +60,8 @@ pub struct Service {
     pub runs_on: fn(&Holder<'_>) -> bool,
     /// The executables that a host needs at `version`.
     pub programs: &'static [&'static str],
+    /// What it needs of the distribution.
+    pub packages: fn(&Cluster) -> Vec<Package>,
     /// One word.
     pub version: fn(&Cluster, &LockedCluster) -> String,
     /// Adds its flags, config and files. The user's settings that it leaves are put on top.
@@ -46,6 +73,9 @@ pub struct Service {
     /// For one that lingers after a signal: the seconds that it needs, after which a second signal may end it.
     pub grace: fn(&Setup<'_>) -> Option<u32>,
     pub health: fn(&Setup<'_>, &Settings) -> Probe,
+    /// For one that a node cannot do without: how the paths start that stay, and keep it working, when the spec
+    /// leaves it to the user.
+    pub left_behind: &'static [&'static str],
 }
 
 /// When a service is started, and restarted.
@@ -79,6 +109,13 @@ pub enum Probe {
     Command(String),
 }
 
+impl Probe {
+    /// For a unit that systemd calls active only once it works.
+    fn is_active(service: &Service) -> Self {
+        Self::Command(format!("systemctl is-active {}", service.name))
+    }
+}
+
 impl Service {
     /// What a description need not say: by default, a package's own unit on every host.
     pub const fn new(name: &'static str, start: Start) -> Self {
@@ -87,6 +124,8 @@ impl Service {
             start,
             runs_on: |_| true,
             programs: &[],
+            packages: |_| Vec::new(),
+            left_behind: &[],
             version: |_, _| "any".into(),
             configure: |_, _| {},
             unit: |_| {},

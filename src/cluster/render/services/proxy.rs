@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Service;
 use crate::cluster::pki::Leaf;
 use crate::cluster::render::{Setup, systemd};
-use crate::cluster::spec::Settings;
+use crate::cluster::spec::{Plugin, Settings};
 use crate::release::Program;
 
 pub const PROXY: &Service = &Service {
@@ -35,6 +35,10 @@ fn configure(setup: &mut Setup<'_>, _: &mut Settings) {
         "clusterCIDR": cluster.network.pod_ranges(),
     });
     setup.configure(PROXY_CONFIG, config);
+    // A new default in a later release would leave the old rules behind, and surprise the plugin.
+    if cluster.plugin != Plugin::None {
+        setup.configure(PROXY_CONFIG, json!({ "mode": "iptables" }));
+    }
     // Older releases take the address family from this.
     if host.address.is_ipv6() {
         setup.configure(PROXY_CONFIG, json!({ "bindAddress": "::" }));

@@ -1,0 +1,13 @@
+#!/bin/sh
+# Follows common.sh.
+# shellcheck disable=SC2154
+
+# PATH URL CHECKSUM_URL [MEMBER]
+from_upstream() {
+  [ ! -e "$store/$1" ] || return 0
+  got=.${2##*/}
+  [ -e "$got" ] || { download "$3" .sums && verified "$2" "$got" "$(cat .sums)"; }
+  mkdir -p "${1%/*}"
+  if [ $# = 4 ]; then tar -xzOf "$got" "$4" >"$1"; else mv "$got" "$1"; fi
+  executable "$1"
+}
