@@ -110,7 +110,10 @@ def main() -> None:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     needs.require(needs.shortfalls())
     needs.install_tools()
-    releases = [install.KUBERNETES, *([OLD_KUBERNETES] if args.scenario in ("year", "import") else [])]
+    releases = [
+        install.KUBERNETES,
+        *([OLD_KUBERNETES] if args.scenario in ("year", "import", "bare") else []),
+    ]
     if subprocess.run([TIER / "host/build", BUILT, *releases], check=False).returncode:
         raise SystemExit("the hosts could not be built. Nothing was tested")
     needs.require(needs.kernel_shortfalls())

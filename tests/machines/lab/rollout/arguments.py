@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..probes import Failure
-from . import runner, scenarios, speed
+from . import bare, runner, scenarios, speed
 
-NAMES = ("apply", "year", "import", "speed")
+NAMES = ("apply", "year", "import", "speed", "bare")
 
 
 def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
@@ -15,7 +15,13 @@ def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     year = add_parser("year", help="every job of the operations guide, by render and apply")
     imported = add_parser("import", help="a stock kubeadm cluster is imported, and swapped by apply")
     add_parser("speed", help="time apply against the exported playbook")
-    for parser in year, imported:
+    fresh = add_parser(
+        "bare", help="from hosts that have only ssh to pods; power cuts, an upgrade, a restore"
+    )
+    fresh.add_argument(
+        "--source", choices=["folder", "mirror"], default="folder", help="of programs and images"
+    )
+    for parser in year, imported, fresh:
         parser.add_argument("install", choices=["systemd", "kubeadm"])
     year.add_argument("--together", action="store_true", help="advance the five rotations in one")
     for parser in short, year, imported:
@@ -24,6 +30,7 @@ def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
         )
         parser.add_argument("--seed", type=int, default=0, help="chooses the points of the kills")
         parser.add_argument("--from", dest="first", metavar="JOB", help="skip the jobs before this one")
+    for parser in short, year, imported, fresh:
         parser.add_argument("--only", nargs="+", metavar="JOB", help="skip all other jobs")
         parser.add_argument("--keep", action="store_true", help="leave the lab up unless the last job passes")
 
@@ -33,6 +40,11 @@ def run(args: argparse.Namespace, clustergen: Path) -> None:
         case "speed":
             try:
                 return speed.compare(clustergen)
+            except Failure as failure:
+                raise SystemExit(str(failure)) from None
+        case "bare":
+            try:
+                return bare.run(args.install, args.source, args.only, args.keep, clustergen)
             except Failure as failure:
                 raise SystemExit(str(failure)) from None
         case "year":
