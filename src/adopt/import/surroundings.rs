@@ -6,11 +6,10 @@ use super::draft::Draft;
 use super::leftovers::documents_in;
 use super::survey::{OldMachine, Survey, commonest};
 use crate::adopt::collect::redact;
+use crate::cluster::render::services::CONTAINERD_CONFIG;
 use crate::cluster::spec::{Address, Cluster, Install};
 use crate::lint::model::{Origin, Router, Runtime};
 use crate::release::Program::{Apiserver, Kubelet};
-
-pub const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
 
 pub fn describe(survey: &Survey<'_>, bare: &Cluster, draft: &mut Draft) {
     registry(survey, draft);

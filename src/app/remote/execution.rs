@@ -21,7 +21,6 @@ use crate::cluster::plan::action::{Action, ApiAction};
 use crate::cluster::plan::{Site, Step};
 use crate::cluster::render::services::ETCD;
 use crate::cluster::spec::Role;
-use crate::release::Program;
 
 #[derive(Clone, Copy)]
 pub struct Pace {
@@ -183,7 +182,7 @@ impl<'a> Execution<'a> {
 
     /// The pods of a lone node have nowhere to go.
     pub(super) fn may_drain(&self) -> bool {
-        self.wanted.cluster.hosts.iter().filter(|host| host.runs(Program::Kubelet)).nth(1).is_some()
+        self.wanted.cluster.nodes().nth(1).is_some()
     }
 
     /// Only a swap has one: any other plan is made anew from what the hosts hold.

@@ -12,6 +12,7 @@ use crate::base::text::printable;
 use crate::base::version::Version;
 use crate::cluster::live::{Difference, Drift, Found, Options, Plan, Wanted};
 use crate::cluster::plan::{Health, Need};
+use crate::cluster::render::services::BACKUP_DELAY;
 use crate::cluster::spec::Backup;
 
 #[derive(Serialize)]
@@ -50,8 +51,7 @@ impl BackupStatus {
     fn of(backup: &Backup, found: &Found) -> Self {
         let newest = found.newest_snapshot();
         let age_seconds = newest.map(|(_, snapshot)| snapshot.age);
-        // A timer's first turn comes within five minutes.
-        let limit = 2 * backup.every.whole_seconds() + 300;
+        let limit = 2 * backup.every.whole_seconds() + BACKUP_DELAY;
         let has_failed = found.surveys.values().any(|survey| survey.has_failed_backup);
         Self {
             host: newest.map(|(host, _)| host.to_owned()),

@@ -135,13 +135,12 @@ impl Project {
         Ok(())
     }
 
-    /// This cluster's lock, if it has one. Refuses a spec whose name and lock have come apart.
     /// The version that a render would give the hosts.
     pub fn etcd_version(&self) -> anyhow::Result<Etcd> {
-        let pinned = self.read_lock()?.map(|lock| lock.cluster.etcd.version);
-        Ok(self.cluster.etcd_version.or(pinned).unwrap_or_else(|| self.cluster.kubernetes.default_etcd()))
+        Ok(self.cluster.etcd(self.read_lock()?.map(|lock| lock.cluster.etcd.version)))
     }
 
+    /// This cluster's lock, if it has one. Refuses a spec whose name and lock have come apart.
     pub(super) fn read_lock(&self) -> anyhow::Result<Option<Lock>> {
         let path = self.lock_path();
         let Some(text) = disk::read_if_present(&path)? else {

@@ -140,14 +140,14 @@ impl Inspection<'_> {
         if machine.0.is_empty() || !self.is_bare() {
             return problems;
         }
-        let mut names = machine.get("system").unwrap_or_default().split_whitespace();
+        let system = machine.get("system").unwrap_or_default();
+        let mut names = system.split_whitespace();
         if !names.clone().any(|name| FAMILIES.contains(&name)) {
             problems.push(format!(
                 "the distribution {} is of neither the Debian nor the Red Hat family; prepare it yourself, with `system.prepare = false`",
                 names.next().unwrap_or("without /etc/os-release")
             ));
         }
-        let system = machine.get("system").unwrap_or_default();
         let lacks_containerd = self.need(CONTAINERD) != Need::Nothing
             && machine.get("containerd").is_none()
             && containerd_version(self.wanted.cluster).is_none();
@@ -272,8 +272,10 @@ impl Inspection<'_> {
     }
 
     fn of_routes(&self) -> Option<String> {
-        let nodes = self.wanted.cluster.hosts.iter().filter(|_| self.need(BRIDGE) != Need::Nothing);
-        let mut others = nodes.filter(|other| other.runs(Program::Kubelet) && other.name != self.host.name);
+        if self.need(BRIDGE) == Need::Nothing {
+            return None;
+        }
+        let mut others = self.wanted.cluster.nodes().filter(|other| other.name != self.host.name);
         let links: Vec<IpNet> =
             self.survey.machine.all("link").filter_map(|range| range.parse().ok()).collect();
         let is_near =

@@ -14,7 +14,7 @@ use crate::cluster::render::manifest::{FileRecord, Manifest, NodeRecord, Service
 use crate::cluster::render::services::{APISERVER, ETCD, KUBELET, PROXY};
 use crate::cluster::render::{BALANCER_CONFIG, BALANCER_PATH, host_file};
 use crate::cluster::spec::Install;
-use crate::release::{Etcd, Kubernetes, Program};
+use crate::release::{Etcd, Kubernetes};
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
@@ -301,7 +301,7 @@ impl<'a> Planner<'a> {
         }
 
         old.nodes.clear();
-        for host in wanted.cluster.hosts.iter().filter(|host| host.runs(Program::Kubelet)) {
+        for host in wanted.cluster.nodes() {
             let marks =
                 objects::marks(wanted, host, api, self.record.as_ref(), self.drifts.contains_key(&host.name));
             if !marks.is_empty() {

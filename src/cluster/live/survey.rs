@@ -70,7 +70,7 @@ pub struct Survey {
     pub has_etcd_data: bool,
 }
 
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug)]
 pub struct Snapshot {
     pub path: String,
     /// In seconds.

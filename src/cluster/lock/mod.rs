@@ -213,7 +213,7 @@ impl LockedCluster {
                 .floating()
                 .map(|one| (SocketAddr::new(one.address, cluster.endpoint.port), cluster.api_port)),
             etcd: LockedEtcd {
-                version: cluster.etcd_version.or(pinned).unwrap_or_else(|| cluster.kubernetes.default_etcd()),
+                version: cluster.etcd(pinned),
                 token: token.unwrap_or_else(|| format!("{}-{id}", cluster.name)),
                 members,
             },

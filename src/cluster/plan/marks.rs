@@ -8,7 +8,6 @@ use super::{Need, Step};
 use crate::cluster::render::registration::{Marks, registers_itself};
 use crate::cluster::render::services::KUBELET;
 use crate::cluster::spec::{Cluster, Host};
-use crate::release::Program;
 
 /// So that a command ends well within the time that it is given.
 const NODES_PER_COMMAND: usize = 100;
@@ -88,7 +87,7 @@ impl Rollout<'_> {
     pub(super) fn mark_nodes(&mut self) {
         let (change, none) = (self.change, Marks::default());
         let mut marking = Marking::default();
-        for host in change.cluster.hosts.iter().filter(|host| host.runs(Program::Kubelet)) {
+        for host in change.cluster.nodes() {
             let (mut old, new) = (change.old.marks(&host.name).unwrap_or(&none).clone(), Marks::of(host));
             if change.facts.is_none() && self.need(host, KUBELET) == Need::Start {
                 if !registers_itself(change.cluster, host) {

@@ -5,7 +5,6 @@ use crate::base::prose;
 use crate::cluster::render::Chart;
 use crate::cluster::render::services::BRIDGE_CONFIG;
 use crate::cluster::spec::Host;
-use crate::release::Program;
 
 pub fn install(chart: &Chart) -> Step {
     let note = format!("In the output folder, run `{}`.", chart.commands().join("`, then `"));
@@ -16,11 +15,9 @@ pub fn after_change(change: &Change<'_>) -> Vec<Step> {
     let chart = Chart::of(change.cluster).filter(|chart| change.has_changed(&chart.path()));
     let mut steps = Vec::from_iter(chart.as_ref().map(install));
     let has_moved = |host: &&Host| {
-        change.old.file_on(&host.name, BRIDGE_CONFIG).is_some()
-            && host.runs(Program::Kubelet)
-            && change.differs_on(host, BRIDGE_CONFIG)
+        change.old.file_on(&host.name, BRIDGE_CONFIG).is_some() && change.differs_on(host, BRIDGE_CONFIG)
     };
-    let nodes = Vec::from_iter(change.cluster.hosts.iter().filter(has_moved).map(|host| &host.name));
+    let nodes = Vec::from_iter(change.cluster.nodes().filter(has_moved).map(|host| &host.name));
     let note = "Their pod network has changed, and running pods keep addresses that lead nowhere.";
     steps.extend(
         (!nodes.is_empty())

@@ -83,9 +83,8 @@ pub fn forget_rotated_certificate(kubelet: &Settings) -> Option<Action> {
 
 /// Where a kubelet that renews its own certificate keeps it.
 pub fn rotated_certificate(kubelet: &Settings) -> Option<String> {
-    let in_config = kubelet.config.get("rotateCertificates").is_some_and(|value| *value == true);
     let folder = kubelet.flag("cert-dir").unwrap_or("/var/lib/kubelet/pki");
-    (kubelet.flag("rotate-certificates").map_or(in_config, |value| value == "true"))
+    (kubelet.switch("rotate-certificates", "rotateCertificates") == Some(true))
         .then(|| format!("{folder}/kubelet-client-current.pem"))
 }
 

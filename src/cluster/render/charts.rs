@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use crate::cluster::spec::{Cluster, Plugin};
-use crate::release::Program;
 
 pub struct Chart {
     pub plugin: Plugin,
@@ -118,7 +117,6 @@ fn calico(cluster: &Cluster) -> Value {
 }
 
 fn cilium(cluster: &Cluster) -> Value {
-    let nodes = cluster.hosts.iter().filter(|host| host.runs(Program::Kubelet));
     json!({
         // Each node's slice is then the controller manager's.
         "ipam": { "mode": "kubernetes" },
@@ -128,7 +126,7 @@ fn cilium(cluster: &Cluster) -> Value {
         "kubeProxyReplacement": !cluster.has_proxy,
         "k8sServiceHost": cluster.endpoint.host.to_string(),
         "k8sServicePort": cluster.endpoint.port,
-        "operator": { "replicas": nodes.take(2).count() },
+        "operator": { "replicas": cluster.nodes().take(2).count() },
         "hubble": { "peerService": { "clusterDomain": cluster.network.dns_domain } },
     })
 }

@@ -22,9 +22,8 @@ pub const KEYS: &[Key] = &[
         .about("Unique among the VRRP groups of the network. By default the address's last byte."),
 ];
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub enum Balancer {
-    #[default]
     Unstated,
     External,
     Keepalived(Floating),

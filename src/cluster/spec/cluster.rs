@@ -65,6 +65,16 @@ impl Cluster {
         self.hosts.iter().filter(move |host| host.has(role))
     }
 
+    /// The hosts that run a kubelet.
+    pub fn nodes(&self) -> impl Iterator<Item = &Host> {
+        self.hosts.iter().filter(|host| host.runs(Program::Kubelet))
+    }
+
+    /// The spec's, or else the lock's, or else the one that suits Kubernetes.
+    pub fn etcd(&self, pinned: Option<Etcd>) -> Etcd {
+        self.etcd_version.or(pinned).unwrap_or_else(|| self.kubernetes.default_etcd())
+    }
+
     pub fn host(&self, name: &str) -> Option<&Host> {
         self.hosts.binary_search_by(|host| host.name.as_str().cmp(name)).ok().map(|index| &self.hosts[index])
     }
@@ -108,9 +118,7 @@ impl Cluster {
 
     /// Whether CoreDNS's second pod waits for a second node, and does not join the first on its node.
     pub fn spreads_dns(&self) -> bool {
-        self.has_dns
-            && (self.prepares_hosts || self.plugin != Plugin::None)
-            && self.hosts.iter().filter(|host| host.runs(Program::Kubelet)).nth(1).is_some()
+        self.has_dns && (self.prepares_hosts || self.plugin != Plugin::None) && self.nodes().nth(1).is_some()
     }
 
     /// Whether the endpoint is a machine outside the cluster.

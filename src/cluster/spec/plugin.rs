@@ -10,7 +10,6 @@ use super::network::node_mask;
 use super::tree::Value;
 use super::{Cluster, Host};
 use crate::cluster::named::named;
-use crate::release::Program;
 
 /// Each node has a route to every other.
 const MOST_BRIDGED_NODES: usize = 1000;
@@ -66,17 +65,16 @@ pub fn check(stated: &Value<'_>, cluster: &Cluster) -> Option<()> {
         return Some(());
     }
     let other = "use flannel, calico or cilium";
-    let nodes = || cluster.hosts.iter().filter(|host| host.runs(Program::Kubelet));
     if let Some(pool) = cluster.autoscaled.first() {
         let message =
             format!("the bridge routes only to hosts that the spec names, and not to the pool {}", pool.name);
         return stated.reject(message, other);
     }
-    if nodes().count() > MOST_BRIDGED_NODES {
+    if cluster.nodes().count() > MOST_BRIDGED_NODES {
         return stated.reject(format!("the bridge takes at most {MOST_BRIDGED_NODES} nodes"), other);
     }
     let mut owners = HashMap::new();
-    for host in nodes() {
+    for host in cluster.nodes() {
         let (name, slices) = (&host.name, cluster.pod_slices(host));
         if slices.len() < cluster.network.pods.len() {
             let help = "widen `network.pods`, or correct `node-cidr-mask-size` in `controller_manager.args`";

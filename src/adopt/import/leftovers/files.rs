@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{Sides, documents_in, in_full};
-use crate::adopt::import::surroundings::CONTAINERD_CONFIG;
 use crate::adopt::import::survey::{OldMachine, kubeadm_documents, text};
 use crate::base::x509::Pem;
 use crate::base::{File, Node};
 use crate::cluster::keys::{Authority, Store};
 use crate::cluster::render::host_file;
+use crate::cluster::render::services::CONTAINERD_CONFIG;
 use crate::lint::model::{Config, Process};
 use crate::lint::read::system;
 

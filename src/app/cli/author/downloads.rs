@@ -43,8 +43,6 @@ impl Arguments {
             (supply::images(cluster), Chart::of(cluster).map(|chart| chart.listing_images()));
 
         let original = |image: &String| cluster.registry.original(cluster.kubernetes, image);
-        let folder =
-            project.programs_folder().map(|path| Folder::open(path).map(|it| it.stock).unwrap_or_default());
 
         let mut out = stdout();
         if self.source.is_json() {
@@ -70,6 +68,8 @@ impl Arguments {
             let member = member.as_ref().map(|member| format!(", its {member}")).unwrap_or_default();
             writeln!(out, "  {:width$}  {url}{member}", binary.path())?;
         }
+        let folder =
+            project.programs_folder().map(|path| Folder::open(path).map(|it| it.stock).unwrap_or_default());
         let is_missing =
             |one: &&Binary| folder.as_ref().is_some_and(|stock| stock.path_of(one, &self.arch).is_none());
         let missing = Vec::from_iter(binaries.iter().filter(is_missing).map(Binary::path));

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::rbac::{self, Subject};
 use crate::cluster::spec::{Cluster, Install};
 use crate::cluster::templates;
-use crate::release::Program;
 
 const ROLE: &str = "system:coredns";
 
@@ -70,7 +69,7 @@ fn deployment(cluster: &Cluster) -> Value {
         "kind": "Deployment",
         "metadata": metadata("coredns"),
         "spec": {
-            "replicas": cluster.hosts.iter().filter(|host| host.runs(Program::Kubelet)).take(2).count(),
+            "replicas": cluster.nodes().take(2).count(),
             "selector": { "matchLabels": labels() },
             "template": { "metadata": { "labels": labels() }, "spec": pod },
         },

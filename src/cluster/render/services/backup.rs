@@ -18,7 +18,7 @@ pub const BACKUP: &Service = &Service {
 
 const SCRIPT: &str = "/etc/etcd/backup";
 /// The first snapshot after a start waits this many seconds at most, for etcd to have a quorum.
-const FIRST_DELAY: i64 = 300;
+pub const BACKUP_DELAY: i64 = 300;
 
 /// A shell pattern for the finished snapshots. Their names sort by age.
 pub fn snapshots(backup: &Backup) -> String {
@@ -38,6 +38,6 @@ fn configure(setup: &mut Setup<'_>, _: &mut Settings) {
     let values = json!({ "description": "Take a snapshot of etcd", "order": ["After=etcd.service"], "script": SCRIPT, "at_boot": false });
     setup.file(format!("{UNITS}etcd-backup.service"), Output::public(templates::render("once", &values)));
     let timer =
-        templates::render("backup-timer", &json!({ "first": every.min(FIRST_DELAY), "every": every }));
+        templates::render("backup-timer", &json!({ "first": every.min(BACKUP_DELAY), "every": every }));
     setup.settings_file(format!("{UNITS}{}", setup.service.name), Output::public(timer));
 }

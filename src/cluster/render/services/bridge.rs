@@ -52,7 +52,7 @@ fn configure(setup: &mut Setup<'_>, _: &mut Settings) {
     let config = json!({ "cniVersion": "0.4.0", "name": "pods", "plugins": [bridge, ports] });
     setup.inert_file(BRIDGE_CONFIG, Output::public(format!("{config:#}\n")));
 
-    let others = cluster.hosts.iter().filter(|other| other.runs(Program::Kubelet) && other.name != host.name);
+    let others = cluster.nodes().filter(|other| other.name != host.name);
     let routes = others.flat_map(|other| cluster.pod_slices(other).into_iter().zip(&other.node_addresses));
     let family = |range| {
         let (ip, iptables) = if is_ipv6(range) { ("ip -6", "ip6tables") } else { ("ip -4", "iptables") };

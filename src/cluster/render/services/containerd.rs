@@ -25,7 +25,7 @@ pub const CONTAINERD: &Service = &Service {
     ..Service::new("containerd", Start::BeforeEtcd)
 };
 
-const CONFIG: &str = "/etc/containerd/config.toml";
+pub const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
 const REGISTRIES: &str = "/etc/containerd/certs.d";
 
 /// Where the spec states one.
@@ -58,7 +58,7 @@ fn configure(setup: &mut Setup<'_>, _: &mut Settings) {
     merge_config(&mut config, &stated.config);
     yield_to_old_registry_settings(&mut config, cluster);
     // The spec's values came from TOML, so they fit it.
-    setup.file(CONFIG, Output::with_notice(&toml::to_string(&config).unwrap_or_default()));
+    setup.file(CONTAINERD_CONFIG, Output::with_notice(&toml::to_string(&config).unwrap_or_default()));
 
     for (registry, urls) in &cluster.registry.mirrors {
         let host = |url: &String| {

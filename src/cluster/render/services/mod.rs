@@ -16,9 +16,9 @@ mod system;
 
 pub use apiserver::{APISERVER, APISERVER_GRACE, ENCRYPTION_PATH};
 pub use authentication::{SERVICE_ACCOUNT_KEY, SERVICE_ACCOUNT_KEYS};
-pub use backup::{BACKUP, snapshots};
+pub use backup::{BACKUP, BACKUP_DELAY, snapshots};
 pub use bridge::{BRIDGE, BRIDGE_CONFIG};
-pub use containerd::{CONTAINERD, version as containerd_version};
+pub use containerd::{CONTAINERD, CONTAINERD_CONFIG, version as containerd_version};
 pub use controllers::{CONTROLLER_MANAGER, SCHEDULER};
 pub use endpoint::{HAPROXY, KEEPALIVED, KEEPALIVED_CONFIG};
 pub use etcd::{ETCD, ETCD_ENV, ETCDCTL_ENV};
