@@ -26,6 +26,7 @@ static TERA: LazyLock<Tera> = LazyLock::new(|| {
         "kubeadm-kubelet",
         "once",
         "pod-routes",
+        "pod-routes-unit",
         "prepare-host",
         "readme",
         "spec",

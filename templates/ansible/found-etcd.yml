@@ -2,6 +2,8 @@
   hosts: clustergen_etcd
   gather_facts: false
   become: true
+  # The Red Hat family's sudo leaves /usr/local out.
+  environment: {PATH: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
   any_errors_fatal: true
   tasks:
     - name: Look for its data

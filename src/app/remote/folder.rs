@@ -14,7 +14,8 @@ use crate::base::digest::{sha256, sha256_of};
 use crate::cluster::live::{Found, Survey};
 use crate::cluster::plan::Step;
 use crate::cluster::plan::action::{Action, SupplyAction};
-use crate::cluster::supply::{ARCHITECTURES, Binary, IMAGES, INDEX, STORE, Stock};
+use crate::cluster::render::services::Binary;
+use crate::cluster::supply::{ARCHITECTURES, IMAGES, INDEX, STORE, Stock};
 
 /// An archive of images has their digests this close to one of its ends.
 const ENDS: u64 = 1 << 16;
@@ -117,7 +118,15 @@ impl Folder {
                 fault?
             ))
         });
-        faults.into_iter().flatten().collect()
+        let is_idle =
+            self.stock.0.contains_key(INDEX) && !self.sums.keys().any(|path| self.stock.0.contains_key(path));
+        let idle = (is_idle && !due.is_empty()).then(|| {
+            format!(
+                "this machine: {} lists none of the folder's files; make it again",
+                self.root.join(INDEX).display()
+            )
+        });
+        faults.into_iter().flatten().chain(idle).collect()
     }
 
     fn fault(&self, path: &str, arch: &str) -> io::Result<Option<String>> {
@@ -125,7 +134,7 @@ impl Folder {
         (&file).take(20).read_to_end(&mut header)?;
         file.rewind()?;
         if let Some(sum) = self.sums.get(path)
-            && *sum != sha256_of(file)?
+            && *sum != sha256_of(&file)?
         {
             return Ok(Some("does not match its checksum".into()));
         }
@@ -133,7 +142,7 @@ impl Folder {
             ARCHITECTURES.iter().any(|(name, _, code)| *name == arch && header.get(18) == Some(code));
         Ok(match &header[..] {
             [] => Some("is empty".into()),
-            _ if path.ends_with(".tar") => None,
+            _ if path.ends_with(".tar") => is_cut_short(&file)?.then(|| "is cut short".into()),
             [b'#', b'!', ..] => None,
             [0x7f, b'E', b'L', b'F', ..] => (!is_for_it).then(|| format!("is not built for {arch}")),
             _ => Some("is no program for Linux".into()),
@@ -163,4 +172,12 @@ impl Folder {
         }
         Ok(())
     }
+}
+
+/// What is no plain tar archive is containerd's to judge.
+fn is_cut_short(mut file: &File) -> io::Result<bool> {
+    file.rewind()?;
+    let (length, mut archive) = (file.metadata()?.len(), tar::Archive::new(file));
+    let entries = archive.entries_with_seek()?.map_while(Result::ok);
+    Ok(entries.last().is_some_and(|last| last.raw_file_position().saturating_add(last.size()) > length))
 }

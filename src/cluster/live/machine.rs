@@ -9,10 +9,10 @@ use super::{Drift, Found, Survey, Wanted};
 use crate::base::version::Version;
 use crate::cluster::plan::Need;
 use crate::cluster::render::services::{
-    APISERVER, BRIDGE, CONTAINERD, ETCD, HAPROXY, KEEPALIVED, KEEPALIVED_CONFIG, KUBELET, Service,
-    containerd_version,
+    APISERVER, BRIDGE, BRIDGE_CONFIG, CNI_FOLDER, CONTAINERD, ETCD, HAPROXY, KEEPALIVED, KEEPALIVED_CONFIG,
+    KUBELET, Probe, Service, containerd_version,
 };
-use crate::cluster::spec::{Cluster, Host, Install, Role};
+use crate::cluster::spec::{Cluster, Host, Install, Plugin, Role};
 use crate::cluster::supply;
 use crate::release::{Containerd, Program};
 
@@ -45,6 +45,9 @@ pub(super) fn script(cluster: &Cluster, host: &Host) -> String {
             "\n[ -e {KEEPALIVED_CONFIG} ] || {{ curl -gs -m 0.3 --noproxy '*' -o /dev/null http://{socket}; \
              ip neighbour show {address} | grep -q REACHABLE && echo neighbour=yes; }}"
         );
+    }
+    if cluster.plugin == Plugin::Bridge {
+        script += &format!("\nls {CNI_FOLDER} | sed -En 's/.*\\.(conf|conflist|json)$/cni=&/p'");
     }
     script
 }
@@ -88,7 +91,7 @@ pub(super) struct Inspection<'a> {
 impl Inspection<'_> {
     pub fn problems(&self) -> Vec<String> {
         let mut problems = self.of_floating_address();
-        problems.extend(self.of_routes());
+        problems.extend(self.of_routes().into_iter().chain(self.of_other_plugins()));
         problems.extend(self.of_processor());
         if self.wanted.cluster.prepares_hosts {
             problems.extend(self.of_system().into_iter().chain(self.of_clock()).chain(self.of_room()));
@@ -201,8 +204,14 @@ impl Inspection<'_> {
             (KUBELET, kubelet),
             (HAPROXY, cluster.endpoint.port),
         ];
-        let clashes =
-            needed.into_iter().filter(|(service, port)| self.is_new(service) && taken.contains(port));
+        let probed = self.wanted.services_on(&self.host.name).iter().filter_map(|one| match one.health {
+            Probe::Local { port, .. } => Some((one.service, port)),
+            _ => None,
+        });
+        let clashes = needed
+            .into_iter()
+            .chain(probed)
+            .filter(|(service, port)| self.is_new(service) && taken.contains(port));
         clashes
             .map(|(service, port)| format!("port {port} is in use, and {} needs it", service.name))
             .collect()
@@ -269,6 +278,16 @@ impl Inspection<'_> {
             interface.map(|name| format!("it has no interface {name}; correct `balancer.interface`")),
         );
         problems
+    }
+
+    /// containerd takes the first file by name.
+    fn of_other_plugins(&self) -> Vec<String> {
+        let paths = self.survey.machine.all("cni").map(|name| format!("{CNI_FOLDER}/{name}"));
+        let earlier =
+            paths.filter(|path| self.need(BRIDGE) != Need::Nothing && path.as_str() < BRIDGE_CONFIG);
+        earlier
+            .map(|path| format!("{path} would win over the bridge; uninstall its plugin, and remove it"))
+            .collect()
     }
 
     fn of_routes(&self) -> Option<String> {

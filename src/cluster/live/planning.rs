@@ -262,7 +262,10 @@ impl<'a> Planner<'a> {
         old.etcd.version = oldest(ETCD.name).map_or(old.etcd.version, Etcd);
         old.kubernetes = oldest(APISERVER.name).map_or(old.kubernetes, Kubernetes);
         if let Some(record) = &self.record {
-            old.install = record.install.unwrap_or(old.install);
+            // Only a run that has finished leaves these.
+            if let Some(install) = record.install {
+                (old.install, old.plugin, old.floating) = (install, record.plugin, record.floating);
+            }
             old.network = record.network.clone().unwrap_or_else(|| old.network.clone());
             old.endpoint = record.endpoint.clone().unwrap_or_else(|| old.endpoint.clone());
             old.hosts

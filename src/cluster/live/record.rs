@@ -1,7 +1,7 @@
 //! What `apply` keeps on the hosts, because no file or process shows it. A host without a record is judged by those alone.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use crate::cluster::plan::Need;
 use crate::cluster::render::kubeadm::files_made_for;
 use crate::cluster::render::manifest::Object;
 use crate::cluster::render::registration::Marks;
-use crate::cluster::spec::{Install, Network};
+use crate::cluster::spec::{Install, Network, Plugin};
 
 /// Only root reads it.
 pub const FOLDER: &str = "/var/lib/clustergen/apply";
@@ -152,6 +152,8 @@ pub struct ClusterRecord {
     pub install: Option<Install>,
     pub network: Option<Network>,
     pub endpoint: Option<String>,
+    pub plugin: Option<Plugin>,
+    pub floating: Option<(SocketAddr, u16)>,
     pub balancer: Option<String>,
     /// While a run is unfinished: the keys from before it, since a stage has work to do after its last restart.
     pub keys_before: Option<BTreeMap<String, Keyset<String>>>,
@@ -207,6 +209,8 @@ impl ClusterRecord {
             install: Some(locked.install),
             network: Some(locked.network.clone()),
             endpoint: Some(locked.endpoint.clone()),
+            plugin: locked.plugin,
+            floating: locked.floating,
             balancer: Some(wanted.balancer_digest().unwrap_or_default()),
             ..Self::default()
         };

@@ -6,9 +6,9 @@ use super::{Found, Survey, Wanted};
 use crate::base::prose;
 use crate::base::quote::shell_word;
 use crate::cluster::plan::{Health, Lack, takes_images};
-use crate::cluster::render::services::{CONTAINERD, KUBELET, Package};
+use crate::cluster::render::services::{Binary, CONTAINERD, KUBELET, Package};
 use crate::cluster::spec::{Host, ProgramSource};
-use crate::cluster::supply::{self, Binary, IMAGES, INDEX, STORE, Stock};
+use crate::cluster::supply::{self, IMAGES, INDEX, STORE, Stock};
 
 #[derive(Clone, Debug, Default)]
 pub struct Supplies {
@@ -23,7 +23,7 @@ pub struct Supplies {
 
 pub(super) fn script(wanted: Wanted<'_>, host: &Host) -> Vec<String> {
     let cluster = wanted.cluster;
-    let packages = supply::packages(cluster, host, |_| true);
+    let packages = supply::all_packages(cluster, host);
     let mut lines =
         Vec::from_iter(packages.iter().map(|one| format!("{} && part package {}", one.test(), one.debian)));
     lines.extend(cluster.programs.is_some().then(|| {
@@ -98,7 +98,7 @@ pub(super) fn lack(
             && stock.is_none_or(|stock| stock.path_of(binary, arch).is_none())
     };
     lack.binaries.retain(|binary| {
-        let has_another = binary.is_a_tool() && survey.programs.contains_key(binary.name);
+        let has_another = binary.may_be_any_version() && survey.programs.contains_key(binary.name);
         !has.placed.contains(&binary.path())
             && !has_another
             && !(binary.is_optional()
@@ -109,6 +109,16 @@ pub(super) fn lack(
         && stock.map_or(!lack.binaries.is_empty(), |stock| {
             stock.images(arch).any(|(_, digest)| !has.has_imported(digest))
         });
+
+    lack.must_pull_images =
+        takes_images(source, host) && stock.is_some_and(|stock| stock.images(arch).next().is_none());
+
+    let is_fetching = lack.needs_images || lack.binaries.iter().any(|binary| !has.has(&binary.path()));
+    let means = supply::packages_to_fetch(cluster);
+    let of_services = supply::packages(cluster, host, |_| true);
+    lack.packages.retain(|package| is_fetching || of_services.contains(package));
+    let by_hand = means.iter().filter(|one| is_fetching && !cluster.prepares_hosts && !has.has_package(one));
+    let mut problems = Vec::from_iter(by_hand.map(|package| format!("install {}", package.debian)));
 
     let missing = Vec::from_iter(lack.binaries.iter().filter(|binary| cannot_get(binary)).map(Binary::path));
     let problem = match offer {
@@ -127,5 +137,6 @@ pub(super) fn lack(
             ))
         }
     };
-    (lack, Vec::from_iter(problem))
+    problems.extend(problem);
+    (lack, problems)
 }

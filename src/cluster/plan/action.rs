@@ -3,9 +3,8 @@
 use std::net::SocketAddr;
 
 use crate::cluster::render::manifest::Object;
-use crate::cluster::render::services::{Package, Probe};
+use crate::cluster::render::services::{Binary, Package, Probe};
 use crate::cluster::spec::ProgramSource;
-use crate::cluster::supply::Binary;
 use crate::release::Etcd;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +33,8 @@ pub enum Action {
     /// Hides a package's drop-in behind an empty one at this path.
     MaskDropIn(String),
     ValidateBalancer,
+    /// Removes the routes to slices that no node has any more.
+    PruneRoutes,
     /// Puts back the files that a failed step replaced.
     PutFilesBack,
     Wait(Condition),

@@ -183,10 +183,15 @@ impl Rollout<'_> {
         if matches!(need, Need::Nothing | Need::Start) {
             return;
         }
-        let mut step = Step::on(&host.name, "Restart the kubelet").copy(self.take_files(host, &[KUBELET]));
+        let services = self.minding_runtime(host, &[KUBELET]);
+        let units = self.change.rendered.on(host, &services);
+        let has_runtime = self.runtime_waits_for_kubelet(host);
+        let title = if has_runtime { "Restart containerd and the kubelet" } else { "Restart the kubelet" };
+        let step = Step::on(&host.name, title).copy(self.take_files(host, &services));
+        let mut step = self.draining_for_kubelet(host, step);
         if need == Need::Upgrade {
             let release = cluster.kubernetes;
-            step = self.draining(host, step).needs("kubeadm", release).needs("kubelet", release);
+            step = step.needs("kubeadm", release).needs("kubelet", release);
         }
         if need != Need::Restart || has_new_marks {
             let takes_patches = cluster.kubernetes.kubeadm_patches_kubelet();
@@ -208,13 +213,14 @@ impl Rollout<'_> {
         }
         if self.change.facts.is_some() {
             // Its package may have been replaced, or the unit disabled.
-            step = step.run(Action::ReloadUnits).systemctl("enable", &kubelet);
+            step = step.run(Action::ReloadUnits).systemctl("enable", &units);
         }
-        step = step.restart(&kubelet).check_health(&kubelet).check_all(self.kubelet_works());
-        if need == Need::Upgrade {
+        step = step.restart(&units).check_health(&units).check_all(self.kubelet_works());
+        if need == Need::Upgrade || has_runtime {
             step = self.awaiting_pods_of_new_kubelet(host, step);
-        } else if self.can_undo(host, &[KUBELET]) {
-            step = step.undone_by_restart(&kubelet);
+        }
+        if self.can_undo(host, &services) {
+            step = step.undone_by_restart(&units);
         }
         self.steps.push(step);
     }

@@ -15,6 +15,7 @@ mod restore;
 mod retire;
 mod rollout;
 mod rotation;
+mod runtime;
 mod shell;
 mod static_pods;
 mod step;

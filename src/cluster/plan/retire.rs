@@ -45,7 +45,7 @@ impl<'a> Rollout<'a> {
         }
         let away: Vec<&str> = leaving.keys().copied().filter(|host| !self.can_reach(host)).collect();
         if !away.is_empty() {
-            let note = "It did not answer, so it keeps its services and keys. See that it never starts again as it is.";
+            let note = "It did not answer, so it keeps any services and keys that it was given. See that it never starts again as it is.";
             self.steps.push(Step::here(format!("Wipe {}", prose::list(away))).note(note));
         }
         let control_planes = that_ran(&leaving, APISERVER);

@@ -99,6 +99,7 @@ pub fn rollout(change: &Change<'_>) -> Vec<Step> {
     rollout.delete_objects();
     rollout.remove_late_leavers();
     rollout.retire();
+    rollout.steps.extend(pod_network::prune_routes(change));
     rollout.copy_the_rest();
     rollout.after_rotation();
     rollout.prune_snapshots();
@@ -309,7 +310,7 @@ impl<'a> Rollout<'a> {
         services: &[&Service],
         beside: &[&Service],
     ) -> Option<Step> {
-        let (cluster, mut due) = (self.cluster, services.to_vec());
+        let (cluster, mut due) = (self.cluster, self.minding_runtime(host, services));
         due.retain(|service| self.need(host, service) != Need::Nothing);
         if due.is_empty() {
             return None;
@@ -348,8 +349,7 @@ impl<'a> Rollout<'a> {
             }
             step = step.check_health(&[unit]);
             if unit.service == KUBELET {
-                step = if need == Need::Upgrade { self.draining(host, step) } else { step }
-                    .check_all(self.kubelet_works());
+                step = self.draining_for_kubelet(host, step).check_all(self.kubelet_works());
             }
         }
         Some(step)
@@ -359,21 +359,6 @@ impl<'a> Rollout<'a> {
     pub(super) fn kubelet_works(&self) -> impl Iterator<Item = Condition> + use<> {
         let stays_up = self.change.facts.map(|_| Condition::Healthy(KUBELET.name, Probe::StaysUp(5)));
         stays_up.into_iter().chain([units::node_reaches_api(self.cluster)])
-    }
-
-    /// For the step that upgrades a kubelet.
-    pub(super) fn draining(&self, host: &Host, step: Step) -> Step {
-        let is_behind = |facts: &Facts| {
-            facts.of(&host.name, KUBELET.name).is_behind || facts.cordoned.contains(&host.name)
-        };
-        let note = match self.change.facts {
-            facts if !facts.map_or(self.change.is_minor_upgrade(), is_behind) => return step,
-            Some(_) => "A new minor release may restart containers, so each node is drained first.",
-            None => {
-                "A new minor release may restart containers: `kubectl drain` each node first, and uncordon it after."
-            }
-        };
-        Step { drains: true, ..step.note(note) }
     }
 
     /// Acts once. Its moment is when the first apiserver answers where the new config says, and the others still run.

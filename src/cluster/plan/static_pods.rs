@@ -54,7 +54,7 @@ impl Rollout<'_> {
         step = step.check_health(&pods);
         if needs.contains(&Need::Upgrade) {
             // It may also restart the kubelet, which is the new one if that is installed by now.
-            step = self.awaiting_pods_of_new_kubelet(host, self.draining(host, step));
+            step = self.awaiting_pods_of_new_kubelet(host, self.draining_for_upgrade(host, step));
         } else if due.contains(&APISERVER) && locked.control_planes.len() > 1 {
             step = step.check(LET_BALANCER_NOTICE);
         }
@@ -87,7 +87,7 @@ impl Rollout<'_> {
         names(pods).filter(|_| self.change.facts.is_some()).map(PodAction::EndBackoff).collect()
     }
 
-    /// Another release of the kubelet may take the same manifests for other pods, and replace them.
+    /// A kubelet of another release or cgroup driver may take the same manifests for other pods, and replace them.
     pub(super) fn awaiting_pods_of_new_kubelet(&self, host: &Host, step: Step) -> Step {
         let pods = self.change.rendered.on(host, &PODS);
         if pods.is_empty() {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::action::{Action, SupplyAction};
 use super::{Step, Steps};
-use crate::cluster::render::services::{CONTAINERD, Package, Service};
+use crate::cluster::render::services::{Binary, CONTAINERD, KUBELET, Package, Service};
 use crate::cluster::spec::{Cluster, Host, ProgramSource};
-use crate::cluster::supply::{self, Binary, STORE};
+use crate::cluster::supply::{self, STORE};
 use crate::release::{Etcd, Program};
 
 /// What one host is yet to get.
@@ -16,6 +16,8 @@ pub struct Lack {
     /// Not in /usr/local/bin yet.
     pub binaries: Vec<Binary>,
     pub needs_images: bool,
+    /// Its source is known to have no archive of images for it.
+    pub must_pull_images: bool,
     /// It runs pods already, and so needs a new pause image before containerd's config names it.
     pub is_node: bool,
     /// Of all its programs, lacking or not.
@@ -37,6 +39,9 @@ impl Lack {
             lack.versions = lack.binaries.iter().map(|binary| binary.version.clone()).collect();
             lack.binaries.retain(|binary| is_meant(binary.service));
             lack.needs_images = takes_images(source, host) && !lack.binaries.is_empty();
+        }
+        if cluster.prepares_hosts && !lack.binaries.is_empty() {
+            lack.packages.extend(supply::packages_to_fetch(cluster));
         }
         lack
     }
@@ -69,14 +74,16 @@ pub fn supplied(cluster: &Cluster, lacks: &Lacks, mut steps: Vec<Step>) -> Vec<S
     }
 
     let mut all = Steps::default();
-    all.extend(lacks.iter().filter_map(|(host, lack)| fetching(cluster.programs.as_ref()?, host, lack)));
+    all.extend(lacks.iter().filter_map(|(host, lack)| fetching(cluster, host, lack)));
     for ((host, lack), binaries) in lacks.iter().zip(unasked.into_values()) {
         let packages = Some(Vec::from_iter(lack.packages.iter().copied())).filter(|all| !all.is_empty());
         let placing = (!binaries.is_empty()).then_some(SupplyAction::Place(binaries));
         let step = Step::on(host, "Install what the host lacks").together();
         all.push_if_needed(step.run_all(packages.map(SupplyAction::Install)).run_all(placing));
     }
-    let with_runtime = steps.iter().rposition(|step| step.finishes.contains(&CONTAINERD.name));
+    // A new node's runtime never shares a step with its kubelet.
+    let with_runtime = (steps.iter())
+        .rposition(|step| step.finishes.contains(&CONTAINERD.name) && !step.finishes.contains(&KUBELET.name));
     let later = steps.split_off(with_runtime.map_or(0, |last| last + 1));
     for (is_node, steps) in [(true, steps), (false, later)] {
         let import = |host| Step::on(host, "Import the images").together().run(SupplyAction::ImportImages);
@@ -92,16 +99,25 @@ fn keeping(lack: &Lack) -> SupplyAction {
     SupplyAction::Keep(lack.versions.iter().cloned().collect())
 }
 
-fn fetching(source: &ProgramSource, host: &str, lack: &Lack) -> Option<Step> {
+fn fetching(cluster: &Cluster, host: &str, lack: &Lack) -> Option<Step> {
+    let source = cluster.programs.as_ref()?;
     if lack.binaries.is_empty() && !lack.needs_images {
         return None;
     }
-    let mut step = Step::on(host, "Fetch and check the programs").together();
-    if let ProgramSource::Folder(folder) = source {
-        step = step.note(format!("`apply` sends them. By hand, check them and copy them from {folder} to the same paths in {STORE}, with `images/`."));
-    } else if lack.packages.contains(&Package::CURL) {
-        step = step.run(SupplyAction::Install(vec![Package::CURL]));
+    let mut note = match source {
+        ProgramSource::Upstream => "Each host downloads them from dl.k8s.io and GitHub.".to_owned(),
+        ProgramSource::Mirror(_) => "Each host downloads them from the mirror.".to_owned(),
+        ProgramSource::Folder(folder) => format!(
+            "`apply` sends them. By hand, check them and copy them from {folder} to the same paths in {STORE}, with `images/`."
+        ),
+    };
+    if lack.must_pull_images {
+        note += " The source has no `images/*.tar`, so the nodes must reach a registry.";
     }
+    let mut step = Step::on(host, "Fetch and check the programs").note(note).together();
+    let mut means = supply::packages_to_fetch(cluster).to_vec();
+    means.retain(|package| lack.packages.contains(package));
+    step = step.run_all((!means.is_empty()).then_some(SupplyAction::Install(means)));
     let (source, binaries) = (source.clone(), lack.binaries.clone());
     let step = step.run(SupplyAction::Fetch { source, binaries, with_images: lack.needs_images });
     Some(step.run_all((!lack.binaries.is_empty()).then(|| keeping(lack))))

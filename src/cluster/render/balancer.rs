@@ -20,6 +20,7 @@ pub fn haproxy(cluster: &Cluster) -> String {
     let values = json!({
         "port": cluster.endpoint.port,
         "ipv6": cluster.network.has_ipv6() || is_ipv6(&cluster.endpoint.host) || floats_ipv6,
+        "floats": cluster.floating().is_some(),
         "check_path": check_path(cluster).unwrap_or_default(),
         "servers": cluster.hosts_with(Role::ControlPlane).map(server).collect::<Value>(),
     });

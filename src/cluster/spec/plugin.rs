@@ -85,7 +85,10 @@ pub fn check(stated: &Value<'_>, cluster: &Cluster) -> Option<()> {
             return stated.reject(message, format!("add one to `hosts.{name}.addresses`"));
         }
         for slice in slices {
-            if let Some(owner) = owners.insert(slice, name) {
+            // A shared address has an error of its own.
+            if let Some(Host { name: owner, .. }) =
+                owners.insert(slice, host).filter(|it| it.address != host.address)
+            {
                 let help = format!(
                     "give the newer of them a slice by number: `pod_slice = 200` under `[hosts.{name}]`"
                 );

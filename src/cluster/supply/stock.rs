@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Binary;
+use crate::cluster::render::services::Binary;
 
 /// At the top of a source, as `sha256sum` writes it. A mirror must have one.
 pub const INDEX: &str = "SHA256SUMS";

@@ -1,6 +1,6 @@
 //! Bare machines, and what keeps them from becoming nodes.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use time::OffsetDateTime;
 
 use super::{HOSTS, hosts};
@@ -53,6 +53,13 @@ fn every_problem_of_every_host_is_told_at_once() {
         ("cp3", "system=.*", "system=rocky rhel centos", "cp3: its distribution has no containerd"),
         ("w1", "now=.*", "now=1000", "w1: its clock is"),
         ("w1", "listens=0016", "listens=280A", "w1: port 10250 is in use"),
+        ("cp1", "listens=0016", "listens=2813", "cp1: port 10259 is in use"),
+        (
+            "w1",
+            "systemd=yes",
+            "systemd=yes\ncni=10-flannel.conflist",
+            "w1: /etc/cni/net.d/10-flannel.conflist would",
+        ),
         ("w1", "x86_64", "riscv64", "not for riscv64"),
         ("cp1", "memory=.*", "memory=1000000", "cp1: it has 976 MiB of memory"),
         ("cp1", "lib=.*", "lib=1024", "cp1: /var/lib has 1 MiB free"),
@@ -80,6 +87,55 @@ fn the_bridge_takes_any_network_that_a_route_puts_on_the_link() {
     assert!(problems(&site).contains("w1: cp1 is on none of its networks"));
     site.change_host("w1", "systemd=yes", "systemd=yes\nlink=192.0.2.0/24");
     assert_eq!(problems(&site), "");
+}
+
+#[test]
+fn what_a_download_takes_is_installed_first_or_asked_for() {
+    let site = bare();
+    site.edit("\"stock\"", "\"upstream\"");
+    site.ok("render --not-started");
+    let plan = site.dry_run();
+    for text in ["need tar", "need ca-certificates", "from_upstream"] {
+        assert_eq!(plan.find(text), Some(0), "{text}");
+    }
+    site.edit("system.prepare = true", "");
+    site.ok("render --not-started");
+    assert!(problems(&site).contains("w1: install ca-certificates"), "{}", problems(&site));
+}
+
+#[test]
+fn a_folder_that_falls_short_says_how() {
+    let site = bare();
+    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_ustar());
+    header.set_size(2000);
+    archive.append_data(&mut header, "layer", &[1; 2000][..]).unwrap();
+    let archive = archive.into_inner().unwrap();
+    site.write("stock/images/pause.tar", &archive);
+    assert_eq!(problems(&site), "");
+    site.write("stock/images/pause.tar", &archive[..1500]);
+    site.write("stock/SHA256SUMS", format!("{}  -\n", "0".repeat(64)));
+    for problem in ["pause.tar is cut short", "SHA256SUMS lists none"] {
+        assert!(problems(&site).contains(problem), "{problem}");
+    }
+    assert_eq!(site.dry_run().find("no `images/*.tar`"), None);
+    std::fs::remove_file(site.path("stock/images/pause.tar")).unwrap();
+    assert_eq!(site.dry_run().find("no `images/*.tar`"), Some(0));
+    assert!(site.ok("downloads").contains("no images/*.tar"));
+}
+
+#[test]
+fn the_hosts_remember_the_plugin_and_the_floating_address() {
+    let site = super::running("network.plugin = \"calico\"");
+    let on_hosts = site.read("hosts/cp1");
+    site.record("cp1", "cluster.json", json!({ "install": "systemd", "plugin": "flannel" }));
+    site.dry_run().assert_order(&["Uninstall flannel", "Install calico"]);
+    site.write("hosts/cp1", on_hosts);
+    site.record(
+        "cp1",
+        "cluster.json",
+        json!({ "install": "systemd", "floating": ["192.0.2.10:8443", 6443] }),
+    );
+    site.apply_refuses("once keepalived has stopped");
 }
 
 #[test]

@@ -9,17 +9,45 @@ fn an_upgrade_fetches_first_and_places_each_program_at_its_restart() {
         let site = whole(install);
         site.edit("1.33.4", "1.34.3");
         let plan = site.plan("render");
-        plan.assert_order(&["v1.34.3/bin/linux", "restart containerd", first, "1.34.3/kubelet; do"].map(
-            |text| {
-                if install.is_empty() && text.contains("kubelet") {
-                    "1.34.3/kube-proxy 1.34.3/kubelet; do"
-                } else {
-                    text
-                }
-            },
-        ));
+        plan.assert_order(&["v1.34.3/bin/linux", first, "1.34.3/kubelet; do"].map(|text| {
+            if install.is_empty() && text.contains("kubelet") {
+                "1.34.3/kube-proxy 1.34.3/kubelet; do"
+            } else {
+                text
+            }
+        }));
         assert_eq!(plan.find("v1.34.3/bin/linux"), Some(0));
         assert_eq!(plan.find("3.5.16/etcd"), None);
+    }
+}
+
+#[test]
+fn a_new_cgroup_driver_reaches_runtime_and_kubelet_in_one_step() {
+    for install in ["", KUBEADM] {
+        let site = whole(install);
+        site.append("kubelet.config.cgroupDriver = \"cgroupfs\"\napiserver.args.event-ttl = \"2h\"");
+        let plan = site.plan("render");
+        let with_runtime =
+            plan.steps().iter().map(ToString::to_string).filter(|it| it.contains("containerd/config.toml"));
+        let with_runtime = Vec::from_iter(with_runtime);
+        assert!(!with_runtime.is_empty());
+        for step in with_runtime {
+            assert!(step.contains("restart containerd kubelet") && step.contains("drain"), "{step}");
+        }
+        plan.assert_order(&["kube-apiserver", "restart containerd"]);
+    }
+}
+
+#[test]
+fn a_plugin_that_is_replaced_is_uninstalled() {
+    for (new, is_replaced) in [("bridge", true), ("calico", true), ("none", false)] {
+        let site = whole("");
+        site.edit("\"bridge\"", "\"flannel\"");
+        site.ok("render");
+        site.edit("\"flannel\"", &format!("\"{new}\""));
+        let plan = site.plan("render");
+        let told = ["Uninstall flannel", "Drain and reboot cp1"].map(|text| plan.find(text).is_some());
+        assert_eq!(told, [is_replaced; 2], "{:#?}", plan.outline());
     }
 }
 
@@ -40,6 +68,13 @@ fn a_new_node_gets_routes_and_moves_no_other_slice() {
         "Start kube-apiserver",
     ]);
     assert!(plan.outline().contains(&"w1: Restart pod-routes".to_owned()), "{:#?}", plan.outline());
+}
+
+#[test]
+fn a_node_that_leaves_keeps_its_route_until_it_is_drained() {
+    let site = whole("");
+    site.edit(&host("w1"), "");
+    site.plan("render").assert_order(&["restart pod-routes", "Move the pods off", "pod-routes prune"]);
 }
 
 #[test]

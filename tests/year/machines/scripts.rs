@@ -82,6 +82,20 @@ fn a_download_from_upstream_is_checked_and_all_or_nothing() {
 }
 
 #[test]
+fn an_old_c_library_gets_the_static_containerd() {
+    let site = whole("containerd.version = \"2.1.4\"");
+    site.stand_in("curl", "exit 22");
+    let fetch = site.first_command("from_upstream");
+    for (library, file) in
+        [("2.28", "static-2.1.4"), ("2.34", "static-2.1.4"), ("2.35", "2.1.4"), ("2.41", "2.1.4")]
+    {
+        site.stand_in("getconf", &format!("echo glibc {library}"));
+        let error = site.shell(&fetch).unwrap_err();
+        assert!(error.contains(&format!("download/v2.1.4/containerd-{file}-linux-")), "{error}");
+    }
+}
+
+#[test]
 fn a_mirror_gives_each_processor_its_own() {
     let site = whole("");
     site.edit("\"upstream\"", "\"http://m.example.test/k/\"");
@@ -123,6 +137,7 @@ fn only_missing_packages_are_installed_by_the_familys_names() {
         {
             site.stand_in(name, "");
         }
+        ["tar", "update-ca-trust"].iter().for_each(|name| site.stand_in(name, ""));
         let install = site.first_command("need conntrack").replace("/opt/cni/bin/", "");
         site.shell(&format!("PATH=$SITE/bin; {install}")).unwrap();
         assert!(
@@ -132,6 +147,39 @@ fn only_missing_packages_are_installed_by_the_familys_names() {
                 .ends_with(&format!("install {names}"))
         );
     }
+}
+
+#[test]
+fn a_bad_archive_blocks_no_other() {
+    let site = whole("");
+    site.edit("\"upstream\"", "\"stock\"");
+    site.stand_in("ctr", "grep -q good \"$5\"");
+    for (name, text) in [("a", "damaged"), ("b", "good")] {
+        site.write(&format!("root/usr/local/lib/clustergen/images/{name}.tar"), text);
+    }
+    let import = site.first_command("images import");
+    assert!(site.shell(&import).unwrap_err().contains("the archive of 7 bytes"));
+    assert_eq!(site.stored(), ["images/b"]);
+}
+
+#[test]
+fn routes_go_only_when_they_are_pruned() {
+    let site = whole("");
+    site.write("routes", site.output("hosts/cp1/etc/kubernetes/pod-routes"));
+    site.stand_in("iptables", "");
+    site.stand_in("ip", "if [ $1 = -batch ]; then cat >\"$SITE/asked\"; else cat \"$SITE/present\"; fi");
+    let route = |end: &u8| format!("10.244.{end}.0/24 via 192.0.2.{end}");
+    let have = |ends: &[u8]| {
+        site.write("present", ends.iter().map(|end| route(end) + " dev eth0\n").collect::<String>())
+    };
+    have(&[12, 13, 32]);
+    assert!(site.shell("sh routes check").is_err());
+    for (argument, verb, end) in [("", "replace", 31), ("prune", "delete", 32)] {
+        site.shell(&format!("sh routes {argument}")).unwrap();
+        assert_eq!(site.read("asked"), format!("route {verb} {} proto 113\n", route(&end)));
+    }
+    have(&[12, 13, 31, 32]);
+    site.shell("sh routes check").unwrap();
 }
 
 #[test]

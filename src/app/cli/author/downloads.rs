@@ -10,9 +10,9 @@ use crate::app::cli::Verdict;
 use crate::app::cli::terminal::stdout;
 use crate::app::remote::Folder;
 use crate::cluster::render::Chart;
-use crate::cluster::render::services::Package;
+use crate::cluster::render::services::{Binary, Package, Upstream};
 use crate::cluster::spec::Plugin;
-use crate::cluster::supply::{self, ARCHITECTURES, Binary, Upstream};
+use crate::cluster::supply::{self, ARCHITECTURES};
 
 /// List every program, image and package that a spec needs. Downloads nothing
 #[derive(clap::Args)]
@@ -36,9 +36,9 @@ impl Arguments {
         let binaries: BTreeSet<Binary> =
             hosts().flat_map(|host| supply::binaries(cluster, etcd, host)).collect();
         let programs: Vec<_> =
-            binaries.iter().map(|binary| (binary, Upstream::of(binary, &self.arch))).collect();
+            binaries.iter().map(|binary| (binary, binary.upstream(&self.arch, ""))).collect();
         let packages: BTreeSet<Package> =
-            hosts().flat_map(|host| supply::packages(cluster, host, |_| true)).collect();
+            hosts().flat_map(|host| supply::all_packages(cluster, host)).collect();
         let (images, chart) =
             (supply::images(cluster), Chart::of(cluster).map(|chart| chart.listing_images()));
 
@@ -89,6 +89,9 @@ impl Arguments {
         }
         if cluster.plugin == Plugin::Calico {
             writeln!(out, "  and those that Calico's operator pulls, which its release notes list")?;
+        }
+        if folder.is_some_and(|stock| stock.images(&self.arch).next().is_none()) {
+            writeln!(out, "Your folder has no images/*.tar.")?;
         }
         let names =
             |name: fn(&Package) -> &'static str| packages.iter().map(name).collect::<Vec<_>>().join(" ");

@@ -10,7 +10,7 @@ pub use etcd::RESTORED_SNAPSHOT;
 use super::action::{Action, Condition};
 use crate::base::quote::{shell_string, shell_word};
 use crate::cluster::keys::Authority;
-use crate::cluster::render::services::{ETCDCTL_ENV, Probe};
+use crate::cluster::render::services::{ETCDCTL_ENV, Probe, ROUTES_SCRIPT};
 use crate::cluster::render::{BALANCER_CONFIG, ENCRYPTION_PATH};
 
 const CURL: &str = "curl -fsS -m 5 --noproxy \"*\"";
@@ -102,6 +102,7 @@ impl Action {
             Self::MaskDropIn(path) => {
                 format!("echo '[Service]' | install -D -m 644 /dev/stdin {}", shell_word(path))
             }
+            Self::PruneRoutes => format!("sh {ROUTES_SCRIPT} prune"),
             Self::ValidateBalancer => format!("haproxy -c -f {BALANCER_CONFIG}"),
             // Only whoever copied the files knows where the old ones are.
             Self::PutFilesBack => "false".into(),
@@ -154,8 +155,8 @@ fn refuses(socket: &str) -> String {
 fn health(name: &str, probe: &Probe) -> Shell {
     Shell::until(match probe {
         Probe::EtcdMember(etcd) => return etcd::health(*etcd),
-        Probe::Local(url) if url.starts_with("https:") => format!("{CURL} -k {}", shell_word(url)),
-        Probe::Local(url) => format!("{CURL} {}", shell_word(url)),
+        Probe::Local { port, is_tls: true } => format!("{CURL} -k https://127.0.0.1:{port}/healthz"),
+        Probe::Local { port, is_tls: false } => format!("{CURL} http://127.0.0.1:{port}/healthz"),
         Probe::AsClient { stem, url } => format!("{} -o /dev/null", curl_as(stem, url)),
         Probe::UnitRuns => format!("sleep 2 && systemctl is-active {name}"),
         Probe::StaysUp(seconds) => format!(

@@ -2,9 +2,9 @@
 
 use crate::base::quote::shell_word;
 use crate::cluster::plan::action::SupplyAction;
-use crate::cluster::render::services::Package;
+use crate::cluster::render::services::{Binary, Necessity, Package, Upstream};
 use crate::cluster::spec::ProgramSource;
-use crate::cluster::supply::{Binary, IMAGES, STORE, Upstream};
+use crate::cluster::supply::{IMAGES, STORE};
 
 macro_rules! functions {
     ($name:literal) => {
@@ -17,7 +17,7 @@ impl SupplyAction {
         match self {
             Self::Install(packages) => install(packages),
             Self::Fetch { source: ProgramSource::Folder(_), binaries, .. } => {
-                let needed = binaries.iter().filter(|binary| !binary.is_optional() && !binary.is_a_tool());
+                let needed = binaries.iter().filter(|binary| binary.necessity == Necessity::ThisVersion);
                 format!(
                     "ls -d {STORE}{}",
                     needed.map(|one| format!(" {STORE}/{}", one.path())).collect::<String>()
@@ -36,7 +36,7 @@ impl SupplyAction {
             Self::Fetch { source: ProgramSource::Upstream, binaries, .. } => fetching(
                 functions!("upstream"),
                 binaries.iter().map(|binary| {
-                    let Upstream { url, checksum, member } = Upstream::of(binary, "$arch");
+                    let Upstream { url, checksum, member } = binary.upstream("$arch", "$static");
                     let member = member.map(|member| format!(" \"{member}\"")).unwrap_or_default();
                     unless_there(
                         binary,
@@ -53,10 +53,12 @@ impl SupplyAction {
                      ! command -v restorecon >/dev/null || restorecon $to; done)"
                 )
             }
-            // An empty file of its name then tells that it has been.
+            // An empty file of its name then tells that it has been. A bad one goes too, or it would block all later ones.
             Self::ImportImages => format!(
-                "(set -e; for image in {STORE}/{IMAGES}/*.tar; do [ -e \"$image\" ] || continue; \
-                 ctr -n k8s.io images import \"$image\"; touch \"${{image%.tar}}\"; rm \"$image\"; done)"
+                "(set -e; failed=0; for image in {STORE}/{IMAGES}/*.tar; do [ -e \"$image\" ] || continue; \
+                 if ctr -n k8s.io images import \"$image\"; then touch \"${{image%.tar}}\"; else failed=1; \
+                 echo \"cannot import the archive of $(wc -c <\"$image\") bytes: mend or remove it in the source's {IMAGES}/\" >&2; \
+                 fi; rm \"$image\"; done; exit $failed)"
             ),
             Self::Keep(versions) => {
                 let kept: String = versions.iter().map(|version| format!(" ! -name {version}")).collect();
@@ -67,7 +69,11 @@ impl SupplyAction {
 }
 
 fn unless_there(binary: &Binary, fetch: String) -> String {
-    if binary.is_a_tool() { format!("command -v {} >/dev/null || {fetch}", binary.name) } else { fetch }
+    if binary.may_be_any_version() {
+        format!("command -v {} >/dev/null || {fetch}", binary.name)
+    } else {
+        fetch
+    }
 }
 
 fn fetching(functions: &str, lines: impl Iterator<Item = String>) -> String {

@@ -4,7 +4,8 @@ use ipnet::IpNet;
 use serde_json::json;
 
 use super::{Package, Probe, Service, Start};
-use crate::cluster::render::{Output, Setup, systemd};
+use crate::cluster::render::systemd::UNITS;
+use crate::cluster::render::{Output, Setup};
 use crate::cluster::spec::{Plugin, Settings};
 use crate::cluster::templates;
 use crate::release::Program;
@@ -14,23 +15,16 @@ pub const BRIDGE: &Service = &Service {
     packages: |_| vec![Package::CNI_PLUGINS, Package::IPROUTE, Package::IPTABLES],
     configure,
     unit: |setup| {
-        // A restart of either drops the routes that it does not know.
-        let managers = "systemd-networkd.service NetworkManager.service";
-        let (after, part_of) =
-            (format!("After=network-online.target {managers}"), format!("PartOf={managers}"));
-        systemd::once(
-            setup,
-            "Routes to other nodes' pods",
-            &["Wants=network-online.target", &after, &part_of],
-            SCRIPT,
-        )
+        let unit = templates::render("pod-routes-unit", &json!({ "script": ROUTES_SCRIPT }));
+        setup.settings_file(format!("{UNITS}{}.service", setup.service.name), Output::public(unit));
     },
-    health: |_, _| Probe::Command(format!("sh {SCRIPT} check")),
+    health: |_, _| Probe::Command(format!("sh {ROUTES_SCRIPT} check")),
     ..Service::new("pod-routes", Start::BeforeControlPlane)
 };
 
+pub const CNI_FOLDER: &str = "/etc/cni/net.d";
 pub const BRIDGE_CONFIG: &str = "/etc/cni/net.d/10-pods.conflist";
-const SCRIPT: &str = "/etc/kubernetes/pod-routes";
+pub const ROUTES_SCRIPT: &str = "/etc/kubernetes/pod-routes";
 
 fn configure(setup: &mut Setup<'_>, _: &mut Settings) {
     let (cluster, host) = (setup.cluster, setup.host);
@@ -62,5 +56,5 @@ fn configure(setup: &mut Setup<'_>, _: &mut Settings) {
         "routes": Vec::from_iter(routes.map(|(slice, address)| format!("{slice} via {address}"))),
         "families": Vec::from_iter(cluster.network.pods.iter().map(family)),
     });
-    setup.file(SCRIPT, Output::public(templates::render("pod-routes", &values)));
+    setup.file(ROUTES_SCRIPT, Output::public(templates::render("pod-routes", &values)));
 }

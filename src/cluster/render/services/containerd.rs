@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Package, Probe, Service, Start};
+use super::{Package, Probe, Publisher, Service, Start};
 use crate::cluster::render::systemd::CONTAINERD_UNIT;
 use crate::cluster::render::{Output, Setup};
 use crate::cluster::spec::{Cluster, Settings, merge_config};
@@ -11,6 +11,13 @@ use crate::release::Program;
 
 pub const CONTAINERD: &Service = &Service {
     runs_on: |on| on.cluster.containerd.is_some() && on.host.runs(Program::Kubelet),
+    binaries: |service, on, _| {
+        let names = ["containerd", "containerd-shim-runc-v2", "ctr"];
+        version(on.cluster)
+            .iter()
+            .flat_map(|stated| names.map(|name| service.binary(name, stated, RELEASES)))
+            .collect()
+    },
     packages: |cluster| {
         if version(cluster).is_some() { vec![Package::RUNC] } else { vec![Package::CONTAINERD] }
     },
@@ -27,6 +34,12 @@ pub const CONTAINERD: &Service = &Service {
 
 pub const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
 const REGISTRIES: &str = "/etc/containerd/certs.d";
+const RELEASES: &Publisher = &Publisher {
+    folder: "https://github.com/containerd/containerd/releases/download/v{version}",
+    file: "containerd{static}-{version}-linux-{arch}.tar.gz",
+    checksum: "{file}.sha256sum",
+    member: Some("bin/{name}"),
+};
 
 /// Where the spec states one.
 pub fn version(cluster: &Cluster) -> Option<String> {

@@ -37,9 +37,7 @@ fn health(
 ) -> Probe {
     let is_moved = ["secure-port", "bind-address"].iter().any(|flag| settings.args.contains_key(*flag));
     match setup.cluster.install {
-        _ if has_secure_port(setup.cluster.kubernetes) && !is_moved => {
-            Probe::Local(format!("https://127.0.0.1:{port}/healthz"))
-        }
+        _ if has_secure_port(setup.cluster.kubernetes) && !is_moved => Probe::Local { port, is_tls: true },
         Install::Systemd => Probe::UnitRuns,
         Install::Kubeadm => Probe::ContainerRuns,
     }

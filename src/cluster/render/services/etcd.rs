@@ -1,18 +1,19 @@
 //! etcd, with mutual TLS for peers and clients.
 
-use super::{Package, Probe, Service, Start};
+use super::{Binary, Necessity, Package, Probe, Publisher, Service, Start};
 use crate::base::quote;
 use crate::cluster::keys::Authority;
 use crate::cluster::lock::State;
-use crate::cluster::pki::Leaf;
+use crate::cluster::pki::{Holder, Leaf};
 use crate::cluster::render::setup::{Setup, joined};
 use crate::cluster::render::{Output, systemd};
 use crate::cluster::spec::Settings;
-use crate::release::Program;
+use crate::release::{Etcd, Program};
 
 pub const ETCD: &Service = &Service {
     runs_on: |on| on.host.runs(Program::Etcd),
     programs: &["etcd", "etcdctl"],
+    binaries,
     packages: |_| vec![Package::CURL],
     version: |_, locked| locked.etcd.version.to_string(),
     configure,
@@ -24,6 +25,20 @@ pub const ETCD: &Service = &Service {
 pub const ETCD_ENV: &str = "/etc/etcd/etcd.env";
 /// Sourced by a shell to point `etcdctl` at the member on the same host.
 pub const ETCDCTL_ENV: &str = "/etc/etcd/etcdctl.env";
+
+const RELEASES: &Publisher = &Publisher {
+    folder: "https://github.com/etcd-io/etcd/releases/download/v{version}",
+    file: "etcd-v{version}-linux-{arch}.tar.gz",
+    checksum: "SHA256SUMS",
+    member: Some("etcd-v{version}-linux-{arch}/{name}"),
+};
+
+fn binaries(service: &Service, _: &Holder<'_>, etcd: Etcd) -> Vec<Binary> {
+    let binary = |name| service.binary(name, etcd, RELEASES);
+    let utility = (etcd.restores_with_etcdutl() || etcd.needs_v2_check_before_upgrade())
+        .then(|| Binary { necessity: Necessity::Optional, ..binary("etcdutl") });
+    service.programs.iter().copied().map(binary).chain(utility).collect()
+}
 
 fn configure(setup: &mut Setup<'_>, _: &mut Settings) {
     let (host, etcd) = (setup.host, &setup.locked.etcd);

@@ -2,18 +2,19 @@
 
 use serde_json::json;
 
-use super::{Probe, Service, system};
+use super::{Binary, Necessity, Probe, Publisher, Service, system};
 use crate::cluster::keys::Authority;
-use crate::cluster::pki::Leaf;
+use crate::cluster::pki::{Holder, Leaf};
 use crate::cluster::render::registration::{LABELS_FLAG, TAINTS_FIELD, TAINTS_FLAG};
 use crate::cluster::render::setup::{Setup, joined};
 use crate::cluster::render::systemd;
-use crate::cluster::spec::{Install, Settings, kubelet_may_set};
-use crate::release::Program;
+use crate::cluster::spec::{Install, Role, Settings, kubelet_may_set};
+use crate::release::{Etcd, Program};
 
 pub const KUBELET: &Service = &Service {
     runs_on: |on| on.host.runs(Program::Kubelet),
     programs: &["kubelet"],
+    binaries,
     configure,
     unit: |setup| {
         systemd::daemon(setup, "Kubernetes node agent", "containerd.service crio.service docker.service")
@@ -25,10 +26,31 @@ pub const KUBELET: &Service = &Service {
 pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 const CONTAINERD: &str = "unix:///run/containerd/containerd.sock";
 
+/// It has a release for each minor release of Kubernetes.
+const CRI_TOOLS: &Publisher = &Publisher {
+    folder: "https://github.com/kubernetes-sigs/cri-tools/releases/download/v{line}.0",
+    file: "{name}-v{line}.0-linux-{arch}.tar.gz",
+    checksum: "{file}.sha256",
+    member: Some("{name}"),
+};
+
+fn binaries(service: &Service, &Holder { cluster, host, .. }: &Holder<'_>, _: Etcd) -> Vec<Binary> {
+    let mut binaries = vec![service.kubernetes_binary("kubelet", cluster)];
+    if cluster.install == Install::Kubeadm {
+        binaries.push(service.kubernetes_binary("kubeadm", cluster));
+        // Newer releases of kubeadm do without it, but the steps restart static pods with it.
+        if host.has(Role::ControlPlane) || cluster.kubernetes.kubeadm_runs_crictl() {
+            let crictl = service.binary("crictl", cluster.kubernetes, CRI_TOOLS);
+            binaries.push(Binary { necessity: Necessity::AnyVersion, ..crictl });
+        }
+    }
+    binaries
+}
+
 fn health(_: &Setup<'_>, settings: &Settings) -> Probe {
     let sets = |flag, field| settings.args.contains_key(flag) || settings.config.contains_key(field);
     let is_moved = sets("healthz-port", "healthzPort") || sets("healthz-bind-address", "healthzBindAddress");
-    if is_moved { Probe::UnitRuns } else { Probe::Local("http://127.0.0.1:10248/healthz".into()) }
+    if is_moved { Probe::UnitRuns } else { Probe::Local { port: 10248, is_tls: false } }
 }
 
 fn configure(setup: &mut Setup<'_>, _: &mut Settings) {

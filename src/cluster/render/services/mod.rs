@@ -4,6 +4,7 @@
 mod apiserver;
 mod authentication;
 mod backup;
+mod binaries;
 mod bridge;
 mod containerd;
 mod controllers;
@@ -17,7 +18,8 @@ mod system;
 pub use apiserver::{APISERVER, APISERVER_GRACE, ENCRYPTION_PATH};
 pub use authentication::{SERVICE_ACCOUNT_KEY, SERVICE_ACCOUNT_KEYS};
 pub use backup::{BACKUP, BACKUP_DELAY, snapshots};
-pub use bridge::{BRIDGE, BRIDGE_CONFIG};
+pub use binaries::{Binary, Necessity, Publisher, Upstream};
+pub use bridge::{BRIDGE, BRIDGE_CONFIG, CNI_FOLDER, ROUTES_SCRIPT};
 pub use containerd::{CONTAINERD, CONTAINERD_CONFIG, version as containerd_version};
 pub use controllers::{CONTROLLER_MANAGER, SCHEDULER};
 pub use endpoint::{HAPROXY, KEEPALIVED, KEEPALIVED_CONFIG};
@@ -60,6 +62,8 @@ pub struct Service {
     pub runs_on: fn(&Holder<'_>) -> bool,
     /// The executables that a host needs at `version`.
     pub programs: &'static [&'static str],
+    /// What `programs.source` gives the host for it.
+    pub binaries: fn(&Service, &Holder<'_>, Etcd) -> Vec<Binary>,
     /// What it needs of the distribution.
     pub packages: fn(&Cluster) -> Vec<Package>,
     /// One word.
@@ -91,8 +95,11 @@ pub enum Start {
 /// What shows, on its own host, that a service works.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Probe {
-    /// A URL on the loopback address answers.
-    Local(String),
+    /// `/healthz` answers on the loopback address.
+    Local {
+        port: u16,
+        is_tls: bool,
+    },
     /// A URL answers the holder of the certificate and key at `stem`.
     AsClient {
         stem: String,
@@ -124,6 +131,7 @@ impl Service {
             start,
             runs_on: |_| true,
             programs: &[],
+            binaries: |_, _, _| Vec::new(),
             packages: |_| Vec::new(),
             left_behind: &[],
             version: |_, _| "any".into(),
@@ -137,7 +145,11 @@ impl Service {
 
     const fn kubernetes(program: Program) -> Self {
         let version = |_: &Cluster, locked: &LockedCluster| locked.kubernetes.to_string();
-        Self { version, ..Self::new(program.name(), Start::AsProgram(program)) }
+        let binaries = |service: &Service, on: &Holder<'_>, _| {
+            let own = service.programs.iter().filter(|_| service.is_unit(on.cluster.install));
+            own.map(|name| service.kubernetes_binary(name, on.cluster)).collect()
+        };
+        Self { version, binaries, ..Self::new(program.name(), Start::AsProgram(program)) }
     }
 
     /// The program under which the spec keeps its settings.

@@ -11,6 +11,10 @@ pub struct Package {
 
 impl Package {
     pub const CURL: Self = Self::named(&["curl"]);
+    pub const TAR: Self = Self::named(&["tar"]);
+    /// Debian's curl only recommends it.
+    pub const CA_CERTIFICATES: Self =
+        Self { signs: &["update-ca-certificates", "update-ca-trust"], ..Self::named(&["ca-certificates"]) };
     pub const CONNTRACK: Self = Self { red_hat: "conntrack-tools", ..Self::named(&["conntrack"]) };
     pub const ETHTOOL: Self = Self::named(&["ethtool"]);
     pub const IPTABLES: Self = Self::named(&["iptables"]);

@@ -12,7 +12,9 @@ pub const SYSTEM: &Service = &Service {
     runs_on: |on| on.cluster.prepares_hosts && on.host.runs(Program::Kubelet),
     packages: |_| {
         let network = [Package::CONNTRACK, Package::ETHTOOL, Package::IPROUTE, Package::IPTABLES];
-        [&network[..], &[Package::CNI_PLUGINS, Package::CURL, Package::KMOD, Package::PROCPS]].concat()
+        let others =
+            [Package::CA_CERTIFICATES, Package::CNI_PLUGINS, Package::CURL, Package::KMOD, Package::PROCPS];
+        [&network[..], &others].concat()
     },
     configure,
     unit: |setup| {
