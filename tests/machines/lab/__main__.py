@@ -16,6 +16,12 @@ from .rollout.spec import OLD_KUBERNETES
 from .study import Study, Unexplained, cases
 
 SHORT = "bridge-filter-off-in-a-later-file"
+# What a scenario needs of host/build, beyond what all do.
+FURTHER_PARTS = {
+    "year": [OLD_KUBERNETES],
+    "import": [OLD_KUBERNETES],
+    "bare": [OLD_KUBERNETES, "packages", "containerd-2"],
+}
 
 
 def product() -> Path:
@@ -110,11 +116,8 @@ def main() -> None:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     needs.require(needs.shortfalls())
     needs.install_tools()
-    releases = [
-        install.KUBERNETES,
-        *([OLD_KUBERNETES] if args.scenario in ("year", "import", "bare") else []),
-    ]
-    if subprocess.run([TIER / "host/build", BUILT, *releases], check=False).returncode:
+    parts = [install.KUBERNETES, *FURTHER_PARTS.get(args.scenario, [])]
+    if subprocess.run([TIER / "host/build", BUILT, *parts], check=False).returncode:
         raise SystemExit("the hosts could not be built. Nothing was tested")
     needs.require(needs.kernel_shortfalls())
     RESULTS.mkdir(parents=True, exist_ok=True)

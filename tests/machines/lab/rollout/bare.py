@@ -1,6 +1,7 @@
-"""From hosts that have only ssh to pods, by `init`, `render` and `apply`; then power cuts, an upgrade and a restore."""
+"""From hosts that have only ssh to pods, by `init`, `render` and `apply`; then through mishaps and changes."""
 
 import json
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,11 +11,13 @@ from ..hosts import Lab
 from ..probes import require, require_health
 from ..report import say
 from . import checks, commands, prepare
+from .jobs.hosts import GUARDED, guarded
 from .scenarios import HOSTS
 from .site import RENDERED, SAVED, Progress, Site
 from .spec import ADDRESSES, NEW_ETCD, NEW_KUBERNETES, OLD_KUBERNETES, Spec
 
 FLOATING = "192.0.2.10"
+SPARES = {"cp4": ["control-plane", "etcd"], "w2": ["worker"]}
 STOCK = "/root/stock"
 MIRROR = "http://192.0.2.2:8080"
 SHARE = "/opt/lab/share"
@@ -34,9 +37,9 @@ def stock(site: Site) -> None:
     script = [f"rm -rf {STOCK}/*; mkdir -p {STOCK}/images; cd {STOCK}"]
     for program in wanted["programs"]:
         name, version = program["name"], program["version"]
-        folder = f"{SHARE}/programs/{'common' if name.startswith('etcd') else version}"
-        folder = "/opt/lab/guest/stand-ins" if name == "crictl" else folder
-        script.append(f"mkdir -p {version}; ln -s {folder}/{name} {program['path']}")
+        folders = [f"{SHARE}/programs/{part}" for part in (version, "common", "containerd-2")]
+        places = " ".join(f"{folder}/{name}" for folder in [*folders, "/opt/lab/guest/stand-ins"])
+        script.append(f"mkdir -p {version}; ln -s $(ls -U {places} 2>/dev/null | head -1) {program['path']}")
     names = [image.rpartition("/")[2].partition(":")[0] for image in wanted["images"]]
     script += [
         f"ln -s {SHARE}/images/{site.spec.kubernetes}/{name}.tar images/" for name in [*names, "tools"]
@@ -44,8 +47,8 @@ def stock(site: Site) -> None:
     site.sh("; ".join([*script, "openssl dgst -sha256 -r */* >SHA256SUMS"]))
 
 
-def render(site: Site) -> None:
-    site.sh("clustergen render")
+def render(site: Site, options: str = "") -> None:
+    site.sh(f"clustergen render {options}")
     site.hand_out(f"{RENDERED}/users/admin.conf")
 
 
@@ -126,9 +129,14 @@ def first_start(site: Site) -> None:
     commands.run(site, "apply --yes", saying=commands.NOTHING)
 
 
-def holder_loses_power(site: Site) -> None:
-    holders = [host for host in site.spec.hosts if site.lab.sh(host, f"ip -o address show to {FLOATING}")]
+def holder(site: Site) -> str:
+    holders = [host for host in site.lab.inits if site.lab.sh(host, f"ip -o address show to {FLOATING}")]
     require(len(holders) == 1, f"{FLOATING} is held by {holders}")
+    return holders[0]
+
+
+def holder_loses_power(site: Site) -> None:
+    holders = [holder(site)]
     survivors = site.cluster
     probes.pods(survivors)
     survivors.pods = [pod for pod in survivors.pods if pod.node not in holders]
@@ -188,15 +196,114 @@ def restore(site: Site) -> None:
 
 
 def change_of_settings(site: Site) -> None:
-    """A kubelet exits on the checkpoint of another policy."""
-    policy = '[hosts.w1.kubelet.config]\ncpuManagerPolicy = "static"\nreservedSystemCPUs = "0"\n'
-    site.once(lambda: site.sh("cat >>spec.toml", stdin=policy))
+    """A kubelet exits on the checkpoint of another policy, and no pod starts under two cgroup drivers."""
+    settings = """
+        [hosts.w1.kubelet.config]
+        cpuManagerPolicy = "static"
+        reservedSystemCPUs = "0"
+        [kubelet.config]
+        cgroupDriver = "cgroupfs"
+        [apiserver.args]
+        event-ttl = "2h"
+    """
+    site.once(lambda: site.sh("cat >>spec.toml", stdin=settings + "\n"))
     render(site)
-    site.lab.sh("cp1", "ip route flush proto 113; sysctl -q net.bridge.bridge-nf-call-iptables=0")
-    commands.run(site, "status", status=1, saying="pod-routes is unhealthy")
     commands.run(site, "apply --yes")
     site.lab.sh("w1", "grep static /var/lib/kubelet/cpu_manager_state")
     works(site)
+
+
+def lost_network_settings(site: Site) -> None:
+    """Routes and rules come back by themselves, and the kernel's settings by `apply`."""
+    hiding = "-s 10.244.0.0/16 ! -d 10.244.0.0/16 -j MASQUERADE"
+    site.lab.sh("cp1", f"ip route flush proto 113; iptables -t nat -D POSTROUTING {hiding}")
+    are_back = f"ip route | grep 10.244.31.0/24 && iptables -t nat -C POSTROUTING {hiding}"
+    checks.eventually(lambda: require(site.lab.run("cp1", are_back).returncode == 0, "no routes"), 30)
+    site.lab.sh("cp1", "sysctl -q net.bridge.bridge-nf-call-iptables=0")
+    commands.run(site, "status", status=1, saying="kubernetes-host is unhealthy")
+    commands.run(site, "apply --yes")
+    works(site)
+
+
+def take_packages_away(site: Site, host: str) -> None:
+    """apt-get then finds them in a folder."""
+    site.lab.sh(
+        host,
+        f"dpkg --purge $(sed -n 's/^Package: //p' {SHARE}/packages/Packages); rm -rf /etc/containerd; "
+        f"echo 'deb [trusted=yes] copy:{SHARE}/packages ./' >/etc/apt/sources.list",
+    )
+
+
+def add_hosts(site: Site) -> None:
+    def name_them() -> None:
+        for host, roles in SPARES.items():
+            take_packages_away(site, host)
+            table = f'[hosts.{host}]\naddresses = ["{ADDRESSES[host]}"]\nroles = {json.dumps(roles)}\n'
+            site.sh("cat >>spec.toml", stdin=table)
+            site.spec.add(host)
+
+    site.once(name_them)
+    render(site, "--running")
+    commands.run(site, "apply --yes")
+    works(site)
+    checks.members(site)
+    for host in site.spec.control_planes:
+        site.lab.sh(host, "grep -w cp4 /etc/haproxy/haproxy.cfg")
+
+
+def remove_hosts(site: Site) -> None:
+    """The holder of the address, and a worker."""
+
+    def take_them_out() -> None:
+        for host in holder(site), "w2":
+            site.sh(f"sed -i '/^.hosts.{host}]/,/^roles/d' spec.toml")
+            site.spec.remove(host)
+
+    def meet_a_budget() -> None:
+        """Pods that a budget holds on a node that leaves are still reached."""
+        site.kubectl("apply", "-f", GUARDED)
+        checks.eventually(lambda: require(guarded(site), "the guarded pod does not start"))
+        commands.run(site, "apply --yes --drain-timeout 5s", status=1, saying="guarded")
+        probes.pods(cluster := site.cluster)
+        require("w2" in {pod.node for pod in cluster.pods}, "w2 has no pods")
+        probes.pod_to_pod(cluster)
+        site.kubectl("delete", "-f", GUARDED, "--wait=false")
+
+    site.once(take_them_out)
+    render(site, "--running")
+    site.once(meet_a_budget)
+    commands.run(site, "apply --yes")
+    require(holder(site) in site.spec.control_planes, "a removed host keeps the address")
+    for gone in {*HOSTS, *SPARES} - {*site.spec.hosts}:
+        checks.retired(site, gone)
+        left = site.lab.run(gone, "pgrep -lx 'haproxy|keepalived'; systemctl list-timers -q 'etcd-*'").stdout
+        require(not left, f"{gone} still runs {left}")
+        for host in site.spec.hosts:
+            known = site.lab.sh(host, "ip route; cat /etc/haproxy/haproxy.cfg")
+            require(ADDRESSES[gone] not in known, f"{host} still sends traffic to {gone}")
+    works(site)
+    checks.members(site)
+
+
+def containerd_2(site: Site) -> None:
+    """It replaces the distribution's under running pods, and is the first on a host that has lost its disk."""
+    printed = site.sh(f"{SHARE}/programs/containerd-2/containerd --version")
+    version = re.findall(r" v?(2\.\d+\.\d+)", printed)[0]
+
+    def state_it() -> None:
+        site.sh("sed -i 's/grpc.v1.cri/cri.v1.runtime/' spec.toml")
+        site.sh("cat >>spec.toml", stdin=f'[containerd]\nversion = "{version}"\n')
+        site.lab.wipe("w1")
+        take_packages_away(site, "w1")
+
+    site.once(state_it)
+    stock(site)
+    render(site)
+    commands.run(site, "apply --yes")
+    works(site)
+    runtimes = {node["status"]["nodeInfo"]["containerRuntimeVersion"] for node in site.cluster.items("nodes")}
+    require(all(version in runtime for runtime in runtimes), f"the nodes run {runtimes}")
+    all_lose_power(site)
 
 
 JOBS: list[Callable[[Site], None]] = [
@@ -207,6 +314,10 @@ JOBS: list[Callable[[Site], None]] = [
     upgrade,
     restore,
     change_of_settings,
+    lost_network_settings,
+    add_hosts,
+    remove_hosts,
+    containerd_2,
 ]
 
 
@@ -217,7 +328,7 @@ def run(install: str, source: str, only: list[str] | None, keep: bool, clusterge
     if is_kept := SAVED.exists():
         site = Site.load(clustergen)
     else:
-        lab = Lab.start([[ADDRESSES[host], host] for host in HOSTS])
+        lab = Lab.start([[ADDRESSES[host], host] for host in [*HOSTS, *SPARES]])
         site = Site(
             lab, clustergen, Spec(install, HOSTS, etcd=NEW_ETCD), Progress(f"bare-{install}-{source}")
         )

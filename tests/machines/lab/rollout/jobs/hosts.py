@@ -46,27 +46,29 @@ def remove_control_plane(site: Site) -> None:
     scrap(site, "cp4")
 
 
-def remove_worker(site: Site) -> None:
-    def guarded() -> list[tuple[str, str]]:
-        pods = filter(is_ready, site.cluster.items("pods", "-l", "app=guarded"))
-        living = (pod for pod in pods if "deletionTimestamp" not in pod["metadata"])
-        return [(pod["spec"]["nodeName"], pod["metadata"]["name"]) for pod in living]
+def guarded(site: Site) -> list[tuple[str, str]]:
+    """The node and name of each pod under the budget."""
+    pods = filter(is_ready, site.cluster.items("pods", "-l", "app=guarded"))
+    living = (pod for pod in pods if "deletionTimestamp" not in pod["metadata"])
+    return [(pod["spec"]["nodeName"], pod["metadata"]["name"]) for pod in living]
 
+
+def remove_worker(site: Site) -> None:
     def meet_the_budget() -> None:
         site.kubectl("apply", "-f", GUARDED)
-        checks.eventually(lambda: require(guarded(), "the guarded pod does not start"))
-        before = guarded()
+        checks.eventually(lambda: require(guarded(site), "the guarded pod does not start"))
+        before = guarded(site)
         require(before[0][0] == "w2", f"the guarded pod is not on w2: {before}")
         site.spec.remove("w2")
         site.render()
         commands.run(site, "apply --yes --drain-timeout 5s", status=1, saying="guarded")
-        require(guarded() == before, "a pod was evicted against its budget")
+        require(guarded(site) == before, "a pod was evicted against its budget")
         site.lab.sh("w2", "systemctl is-active kubelet")
 
     site.once(meet_the_budget)
     site.kubectl("scale", "deployment/guarded", "--replicas=2")
     kills.apply(site)
-    require([node for node, _ in guarded()] == ["w1"], f"the guarded pods are {guarded()}")
+    require([node for node, _ in guarded(site)] == ["w1"], f"the guarded pods are {guarded(site)}")
     checks.retired(site, "w2")
     site.kubectl("delete", "-f", GUARDED, "--wait=false")
     scrap(site, "w2")
