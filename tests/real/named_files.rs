@@ -22,8 +22,9 @@ fn the_newest_release_refuses_what_is_recorded() {
         for (name, text) in &case.files {
             shell(&format!("cat >{folder}/{name}"), text).unwrap();
         }
-        let program =
-            format!("timeout 60 /lab/programs/kubernetes-{minor}/bin/{} {}", case.program, case.flags);
+        // An apiserver that waits for etcd takes no notice of SIGTERM.
+        let limit = "timeout --kill-after=0.1 60";
+        let program = format!("{limit} /lab/programs/kubernetes-{minor}/bin/{} {}", case.program, case.flags);
         // The program must have ended before the next one wants its port.
         let watch = format!(
             "exec 3< <(exec {program} 2>&1); grep -q '{STARTED}' <&3; found=$?; \
